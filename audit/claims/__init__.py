@@ -1,0 +1,1 @@
+"""The atomic visual claims that a caption makes."""

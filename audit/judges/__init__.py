@@ -1,0 +1,1 @@
+"""Models that check claims against images."""

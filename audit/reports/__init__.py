@@ -1,0 +1,1 @@
+"""An audit, written out for people and for scripts."""

@@ -1,0 +1,1 @@
+"""Figures that need only the text."""

@@ -1,0 +1,1 @@
+"""TOML presets: hardware tiers, models, targets and text encoders."""

@@ -1,0 +1,1 @@
+"""Repairs that change a caption's text without a model."""

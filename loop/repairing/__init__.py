@@ -1,0 +1,1 @@
+"""Repair of captions that the user brought."""

@@ -1,0 +1,1 @@
+"""Jinja2 templates: policies, claim extraction, judging and rewriting."""

@@ -1,0 +1,3 @@
+from recap.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""From an image and a policy to a clean caption."""

@@ -1,0 +1,1 @@
+"""Samples, and the files they are read from and written to."""

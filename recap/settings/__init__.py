@@ -1,0 +1,1 @@
+"""Every setting, defined once for flags, TOML files and Python calls."""

@@ -1,0 +1,76 @@
+"""How settings are declared, and how a TOML file and keyword arguments become checked values.
+
+A group of settings is a frozen dataclass whose fields are `Annotated[type, about(...)]`. A field's
+name is its TOML key, its Python keyword and, with dashes, its flag.
+"""
+
+import dataclasses
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from recap.errors import UsageError
+
+SettingsT = TypeVar("SettingsT")
+
+
+def about(description: str, metavar: str | None = None) -> msgspec.Meta:
+    """The help text of a setting."""
+    return msgspec.Meta(description=description, title=metavar)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A " (did you mean ...?)" hint for an error message, or nothing."""
+    matches = difflib.get_close_matches(name, list(known), n=1)
+    return f" (did you mean {matches[0]!r}?)" if matches else ""
+
+
+def load_settings(kind: type[SettingsT], options: Mapping[str, Any]) -> SettingsT:
+    """Check `options`, laid over the TOML file that its `config` entry names, if any."""
+    given = {name: value for name, value in options.items() if value is not None}
+    config = given.pop("config", None)
+    values = (_read_config(Path(config)) if config else {}) | given
+    types = get_type_hints(kind)
+    for name, value in values.items():
+        if name not in types:
+            raise UsageError(f"There is no setting {name!r}{nearest(name, types)}.")
+        repeatable = get_origin(types[name]) is tuple
+        if repeatable and not isinstance(value, list | tuple):
+            value = [value]
+        values[name] = [_plain(item) for item in value] if repeatable else _plain(value)
+    try:
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as error:
+        found = re.fullmatch(r"(.*) - at `\$\.(\w+).*`", str(error))
+        if not found:
+            raise UsageError(str(error)) from None
+        choices = [repr(c) for c in get_args(types[found[2]]) if isinstance(c, str)]
+        problem = f"choose from {', '.join(choices)}" if choices else found[1].replace("`", "")
+        raise UsageError(f"{flag(found[2])} cannot be {values[found[2]]!r}: {problem}.") from None
+
+
+def as_dict(settings: Any) -> dict[str, Any]:
+    """The settings as JSON would give them back."""
+    return dict(msgspec.json.decode(msgspec.json.encode(dataclasses.asdict(settings))))
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read the settings file {path}: {error}.") from None
+    return {name.replace("-", "_"): value for name, value in table.items()}

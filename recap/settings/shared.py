@@ -1,0 +1,47 @@
+"""Settings that several commands share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from recap.settings.base import about
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputSettings:
+    captions: Annotated[
+        str | None, about("A folder or index file of captions kept apart from the images.", "PATH")
+    ] = None
+    images_dir: Annotated[
+        str | None, about("A folder of images kept apart from the captions.", "DIR")
+    ] = None
+    caption_field: Annotated[
+        str | None,
+        about("The column or shard field with the caption; json.KEY reads a JSON field.", "NAME"),
+    ] = None
+    image_field: Annotated[str | None, about("The shard field with the image.", "NAME")] = None
+    key_field: Annotated[str | None, about("The column that names each row.", "NAME")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubjectSettings:
+    trigger: Annotated[tuple[str, ...], about("A LoRA's trigger.", "WORD")] = ()
+    class_word: Annotated[
+        tuple[str, ...], about("What the trigger is a kind of, such as 'woman'.", "WORD")
+    ] = ()
+    fuse: Annotated[tuple[str, ...], about("A term that the trigger is meant to own.", "TERM")] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasureSettings:
+    pool: Annotated[
+        tuple[str, ...],
+        about("A prompt pool (.txt or a built one) in place of the built-in ones.", "FILE"),
+    ] = ()
+    encoder: Annotated[
+        str | None,
+        about("The text encoder you train with: clip, t5, ..., or TOKENIZER:LIMIT.", "NAME"),
+    ] = None
+    profile: Annotated[
+        Literal["auto", "corpus", "lora"], about("Which targets count; auto goes by the input.")
+    ] = "auto"
+    seed: Annotated[int, about("Makes sampling repeatable.")] = 0

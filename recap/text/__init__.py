@@ -1,0 +1,1 @@
+"""What captioning, the audit and repairs all need to know about caption text."""
