@@ -1,0 +1,53 @@
+"""What a report is made of. Every string is plain text: no renderer reads markup in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Style = Literal["plain", "strong", "dim", "code", "good", "warn", "bad"]
+
+
+@dataclass(frozen=True)
+class Span:
+    """A styled run of text. `code` is for what the user wrote: terms, keys, file names."""
+
+    text: str
+    style: Style = "plain"
+
+
+Text = str | Span | Sequence[str | Span]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: Text
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Text
+
+
+@dataclass(frozen=True)
+class Items:
+    """A list. A newline inside an item starts an indented line of the same item."""
+
+    items: Sequence[Text]
+    numbered: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """`right` holds the positions of the columns to align on the right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Text]]
+    right: Sequence[int] = ()
+
+
+Block = Heading | Paragraph | Items | Table
+
+
+def spans(text: Text) -> list[Span]:
+    parts = [text] if isinstance(text, str | Span) else text
+    return [Span(part) if isinstance(part, str) else part for part in parts]

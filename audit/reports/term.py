@@ -1,0 +1,71 @@
+"""Blocks as text for a terminal."""
+
+import io
+import shutil
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text as RichText
+
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Table, Text, spans
+from recap.text.terminal import printable
+
+_STYLES = {
+    "plain": "",
+    "strong": "bold",
+    "dim": "dim",
+    "code": "cyan",
+    "good": "green",
+    "warn": "yellow",
+    "bad": "bold red",
+}
+
+
+def to_term(blocks: Iterable[Block], *, color: bool = False, width: int | None = None) -> str:
+    """Wrap to `width`, by default the terminal's. Control characters are shown, never obeyed."""
+    out = io.StringIO()
+    console = Console(
+        file=out,
+        width=width or max(60, min(shutil.get_terminal_size((110, 24)).columns, 120)),
+        color_system="standard" if color else None,
+        force_terminal=color,
+        force_jupyter=False,
+        legacy_windows=False,
+    )
+    for place, block in enumerate(blocks):
+        match block:
+            case Heading(text):
+                if place:
+                    console.print()
+                console.print(_rich(text), style="bold")
+            case Paragraph(text):
+                console.print(_rich(text))
+            case Items():
+                console.print(_items(block))
+            case Table():
+                console.print(_table(block))
+    return "".join(line.rstrip(" ") + "\n" for line in out.getvalue().split("\n")[:-1])
+
+
+def _rich(text: Text) -> RichText:
+    return RichText.assemble(*((printable(s.text), _STYLES[s.style]) for s in spans(text)))
+
+
+def _items(block: Items) -> RichTable:
+    grid = RichTable.grid(padding=(0, 1))
+    grid.add_column(justify="right", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for number, item in enumerate(block.items, 1):
+        grid.add_row(f" {number}." if block.numbered else " -", _rich(item))
+    return grid
+
+
+def _table(block: Table) -> RichTable:
+    table = RichTable(box=None, header_style="dim", show_header=any(block.header))
+    for place, title in enumerate(block.header):
+        right = place in block.right
+        table.add_column(_rich(title), justify="right" if right else "left", overflow="fold")
+    for row in block.rows:
+        table.add_row(*map(_rich, row))
+    return table

@@ -1,0 +1,79 @@
+"""Which column or JSON key holds the caption, and what counts as a caption in it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from recap.errors import SampleError, UsageError
+
+CAPTION_NAMES = (
+    *("caption", "text", "txt", "prompt", "captions", "recaption", "re_caption", "description"),
+    *("caption_text", "image_caption", "alt_text", "tags"),
+)
+KEY_NAMES = (
+    *("key", "__key__", "file_name", "image_path", "filename", "file", "path", "image_id", "id"),
+    *("uid", "image", "img", "image_name", "file_path", "url", "image_url"),
+)
+LONGEST_CAPTION = 100_000  # characters
+
+
+def find_field(names: Iterable[str], wanted: Sequence[str]) -> str | None:
+    """The first wanted name that is there, whatever its case, padding and word separator."""
+    names = list(names)
+    spellings = {_folded(name): name for name in reversed(names)}
+    for name in wanted:
+        if found := (name if name in names else spellings.get(_folded(name))):
+            return found
+    return None
+
+
+def no_such_field(
+    where: object, what: str, asked: str | None, seen: Iterable[str], flag: str
+) -> UsageError:
+    """The error for a field that was not found: it lists those that were."""
+    names = list(dict.fromkeys(seen))
+    listed = ", ".join(repr(name[:40]) for name in names[:20]) + ", ..." * (len(names) > 20)
+    problem = f"no field {asked!r}" if asked else f"no {what} field of the usual names"
+    return UsageError(f"{where} has {problem}; it has {listed or 'none'}: choose one with {flag}.")
+
+
+def caption_from(value: Any) -> str:
+    """A stored value as a caption. Raises `SampleError` if it is not one."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, bytes):
+        try:
+            value = value.decode()
+        except UnicodeDecodeError as error:
+            raise SampleError(f"not UTF-8 (byte {error.start:,} of the caption)") from None
+    if value is None or value == []:
+        raise SampleError("no caption")
+    if isinstance(value, list):
+        raise SampleError("a list of captions, not one (choose one as FIELD.0)")
+    if not isinstance(value, str):
+        raise SampleError(f"the caption is {type(value).__name__}, not text")
+    if len(value) > LONGEST_CAPTION:
+        raise SampleError(f"the caption is over {LONGEST_CAPTION:,} characters long")
+    return tidy(value)
+
+
+def tidy(caption: str) -> str:
+    """A caption without what editors add: a BOM, carriage returns, space at either end."""
+    if "\r" in caption:
+        caption = caption.replace("\r\n", "\n").replace("\r", "\n")
+    return caption.removeprefix("\ufeff").strip()
+
+
+def dig(value: Any, path: Sequence[str]) -> Any:
+    """Follow keys and list positions into a JSON value; None where the way ends."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value[step] if step in value else value.get(find_field(value, [step]))
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def _folded(name: str) -> str:
+    return name.strip().lower().replace(" ", "_").replace("-", "_")

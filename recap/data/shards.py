@@ -1,0 +1,168 @@
+"""WebDataset shards: a tar's members as samples, and the fields that hold image and caption."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from recap.data.fields import (
+    CAPTION_NAMES,
+    LONGEST_CAPTION,
+    caption_from,
+    dig,
+    find_field,
+    no_such_field,
+)
+from recap.data.tars import Member, Tar
+from recap.errors import SampleError
+
+IMAGE_FIELDS = ("jpg", "jpeg", "png", "webp", "avif", "bmp", "gif", "tif", "tiff", "image", "img")
+_TEXT_FIELDS = tuple(name + end for name in ("txt", *CAPTION_NAMES) for end in ("", ".txt", ".gz"))
+_JSON_FIELDS = ("json", "json.gz")
+_LARGEST_JSON = 16 * 2**20
+
+
+@dataclass(slots=True)
+class ShardSample:
+    """The members that share a key, by field. `problem` says why it cannot be used, if so."""
+
+    key: str
+    fields: dict[str, Member]
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaptionField:
+    """Where a shard keeps its captions: a text field, or the keys to follow inside a JSON one."""
+
+    field: str
+    path: tuple[str, ...] = ()
+
+
+def group_samples(members: Iterable[Member]) -> list[ShardSample]:
+    """Samples in the order of their first member, whether or not the members are adjacent.
+
+    A key runs to the first dot of the base name, and the rest in lower case is the field. Hidden
+    files, macOS debris and names without a dot are no part of any sample.
+    """
+    samples: dict[str, ShardSample] = {}
+    for member in members:
+        name = member.name.removeprefix("./")
+        base = name.rfind("/") + 1
+        dot = name.find(".", base)
+        if dot <= base or "__MACOSX/" in name:
+            continue
+        key, field = name[:dot], name[dot + 1 :].lower()
+        if (sample := samples.get(key)) is None:
+            samples[key] = ShardSample(key, {field: member})
+        elif field in sample.fields:
+            sample.problem = f"the field {field} is there twice"
+        else:
+            sample.fields[field] = member
+    return list(samples.values())
+
+
+def choose_image_fields(
+    tar: Tar, samples: Sequence[ShardSample], asked: str | None = None
+) -> tuple[str, ...]:
+    """The fields that hold images, best first: one shard may mix jpg and png."""
+    seen = _fields_of(samples)
+    wanted = (asked.lower(),) if asked else IMAGE_FIELDS
+    fields = tuple(field for field in wanted if field in seen)
+    if samples and not fields:
+        raise no_such_field(tar.path, "image", asked, seen, "--image-field")
+    return fields
+
+
+def image_member(sample: ShardSample, fields: Sequence[str]) -> Member:
+    """The sample's image. Raises `SampleError` for a bad sample, or one without an image."""
+    if sample.problem:
+        raise SampleError(sample.problem)
+    for field in fields:
+        if field in sample.fields:
+            return sample.fields[field]
+    raise SampleError("no image")
+
+
+def choose_caption_field(
+    tar: Tar, samples: Sequence[ShardSample], asked: str | None = None, *, required: bool = False
+) -> CaptionField | None:
+    """Where the captions are: `asked` (FIELD, json.KEY or KEY), or else in a usual place.
+
+    Finding none is an error if one was asked for or is `required`, and the shard is not empty.
+    """
+    seen = _fields_of(samples)
+    if field := find_field(seen, [asked] if asked else _TEXT_FIELDS):
+        if field not in _JSON_FIELDS:
+            return CaptionField(field)
+        asked = None
+    if field := find_field(seen, _JSON_FIELDS):
+        records = _first_records(tar, samples, field)
+        for name in [asked.removeprefix("json.")] if asked else CAPTION_NAMES:
+            for path in ((name,), tuple(name.split("."))):
+                if any(dig(record, path) is not None for record in records):
+                    return CaptionField(field, path)
+        seen += [f"json.{key}" for record in records for key in record]
+    if samples and (asked or required):
+        raise no_such_field(tar.path, "caption", asked, seen, "--caption-field")
+    return None
+
+
+def read_caption(tar: Tar, sample: ShardSample, where: CaptionField) -> str | None:
+    """The sample's caption, or None if it has none. Raises `SampleError` for a bad one."""
+    if sample.problem:
+        raise SampleError(sample.problem)
+    if where.field not in sample.fields:
+        return None
+    if not where.path:
+        return caption_from(_read_field(tar, sample, where.field, 4 * LONGEST_CAPTION))
+    value = dig(read_json(tar, sample, where.field), where.path)
+    return None if value is None else caption_from(value)
+
+
+def read_json(tar: Tar, sample: ShardSample, field: str = "json") -> Any:
+    """The value of a JSON field that the sample has. Raises `SampleError` if it is not JSON."""
+    data = _read_field(tar, sample, field, _LARGEST_JSON).removeprefix(b"\xef\xbb\xbf")
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        pass
+    import json  # Python writes NaN for a missing number, and only its own parser reads that
+
+    try:
+        return json.loads(data.decode())
+    except (ValueError, RecursionError):
+        raise SampleError(f"the field {field} is not valid JSON") from None
+
+
+def _read_field(tar: Tar, sample: ShardSample, field: str, limit: int) -> bytes:
+    member = sample.fields[field]
+    data = tar.read(member) if member.size <= limit else b""
+    if data and field.endswith(".gz"):
+        unpacker = zlib.decompressobj(wbits=31)
+        try:
+            data = unpacker.decompress(data, limit + 1)
+        except zlib.error:
+            data = b""
+        if not unpacker.eof and len(data) <= limit:
+            raise SampleError(f"the field {field} is not valid gzip")
+    if member.size > limit or len(data) > limit:
+        raise SampleError(f"the field {field} is over {limit:,} bytes long")
+    return data
+
+
+def _fields_of(samples: Sequence[ShardSample]) -> list[str]:
+    return list({field: None for sample in samples for field in sample.fields})
+
+
+def _first_records(tar: Tar, samples: Sequence[ShardSample], field: str) -> list[dict[str, Any]]:
+    records = []
+    for sample in islice((sample for sample in samples if field in sample.fields), 100):
+        try:
+            records.append(read_json(tar, sample, field))
+        except SampleError:
+            continue  # reported when its caption is read
+    return [record for record in records if isinstance(record, dict)]

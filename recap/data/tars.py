@@ -1,0 +1,168 @@
+"""Tar files read by offset: listing one touches its headers and none of its images."""
+
+import gzip
+import os
+import shutil
+import tempfile
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from recap.errors import UsageError
+
+BLOCK = 512
+_END = bytes(BLOCK)
+_MOST_PADDING = 2**20  # what tar itself may leave after the end marker
+_MOST_EXTENDED_HEADER = 2**20
+_FILE, _HARD_LINK, _NO_DATA = b"0\x007", ord("1"), b"123456"
+_EXTENDED, _SPARSE = b"xXLK", ord("S")
+
+
+class Member(NamedTuple):
+    """A regular file in a tar, and where its bytes are."""
+
+    name: str
+    offset: int
+    size: int
+
+
+class BrokenTar(UsageError):
+    """A tar that is cut off or damaged. None of it is to be taken as complete."""
+
+
+class Tar:
+    """An open tar. `members` are its regular files in order; a hard link counts as its target."""
+
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self.path = path
+        self._file = file
+        self._descriptor = file.fileno()
+        self._size = os.fstat(self._descriptor).st_size
+        self._lock = threading.Lock()
+        self.members = self._list()
+
+    def read(self, member: Member) -> bytes:
+        """The bytes of a member. Several threads may call this at once."""
+        data = self._read_at(member.offset, member.size)
+        if len(data) != member.size:
+            raise self._broken(f"is cut off inside {member.name}")
+        return data
+
+    def _read_at(self, offset: int, size: int) -> bytes:
+        if hasattr(os, "pread"):
+            return os.pread(self._descriptor, size, offset)
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+    def _list(self) -> list[Member]:
+        members: list[Member] = []
+        links: list[tuple[int, str]] = []
+        extended: dict[bytes, bytes] = {}  # what PAX and GNU headers say of the next member
+        offset = 0
+        while (header := self._read_at(offset, BLOCK)) != _END:
+            if len(header) < BLOCK:
+                raise self._broken(f"is cut off after {self._size:,} bytes")
+            try:
+                size, kind = _checked_size(header), header[156]
+                offset += BLOCK
+                if kind in _EXTENDED:
+                    extended |= self._extended_header(kind, offset, size)
+                else:
+                    name = extended.get(b"path") or _short_name(header)
+                    size = 0 if kind in _NO_DATA else _not_negative(extended.get(b"size", size))
+                    if kind == _SPARSE or b"GNU.sparse.major" in extended:
+                        raise BrokenTar(f"{self.path} holds sparse files: pack it without -S.")
+                    if kind == _HARD_LINK:
+                        target = extended.get(b"linkpath") or header[157:257].partition(b"\0")[0]
+                        links.append((len(members), _decode(target)))
+                    if kind == _HARD_LINK or (kind in _FILE and not name.endswith(b"/")):
+                        members.append(Member(_decode(name), offset, size))
+                    extended = {}
+            except ValueError:
+                problem = f"is damaged at byte {offset:,}" if offset else "is not a tar file"
+                raise self._broken(problem) from None
+            offset += -(-size // BLOCK) * BLOCK
+            if offset > self._size:
+                raise self._broken(f"is cut off after {self._size:,} bytes")
+        if self._size - offset > _MOST_PADDING or self._read_at(offset, _MOST_PADDING).strip(b"\0"):
+            raise self._broken(f"goes on after its end marker at byte {offset:,}")
+        return self._follow(links, members) if links else members
+
+    def _extended_header(self, kind: int, offset: int, size: int) -> dict[bytes, bytes]:
+        if size > _MOST_EXTENDED_HEADER:
+            raise ValueError
+        data = self.read(Member("a header", offset, size))
+        if kind in b"LK":
+            return {b"path" if kind == ord("L") else b"linkpath": data.partition(b"\0")[0]}
+        fields = {}
+        at = 0
+        while at < size and data[at]:  # each record is "LENGTH KEY=VALUE\n"
+            space = data.index(b" ", at)
+            end = at + int(data[at:space])
+            if end <= space:
+                raise ValueError
+            key, _, value = data[space + 1 : end - 1].partition(b"=")
+            fields[key] = value
+            at = end
+        return fields
+
+    def _follow(self, links: list[tuple[int, str]], members: list[Member]) -> list[Member]:
+        places = {member.name: place for place, member in reversed(list(enumerate(members)))}
+        for place, target in links:
+            if target not in places:
+                raise self._broken(f"links {members[place].name} to a file that it lacks")
+            members[place] = members[places[target]]._replace(name=members[place].name)
+        return members
+
+    def _broken(self, problem: str) -> BrokenTar:
+        return BrokenTar(f"{self.path} {problem}: copy, download or pack it again.")
+
+
+@contextmanager
+def open_tar(path: Path) -> Iterator[Tar]:
+    """Open a tar. A gzipped one is unpacked to a temporary file, so that it can be read by offset."""
+    with ExitStack() as stack:
+        try:
+            file: IO[bytes] = stack.enter_context(path.open("rb"))
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+        if file.read(3) == b"\x1f\x8b\x08":
+            file.seek(0)
+            packed, file = file, stack.enter_context(tempfile.TemporaryFile())
+            try:
+                shutil.copyfileobj(gzip.GzipFile(fileobj=packed), file, 2**20)
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                raise BrokenTar(f"{path} is cut off or damaged ({error}).") from None
+            file.flush()
+        yield Tar(path, file)
+
+
+def _checked_size(header: bytes) -> int:
+    # The low half of an Adler-32 is the sum of the bytes, at a tenth of the cost of `sum`.
+    total = (zlib.adler32(header, 0) & 0xFFFF) - sum(header[148:156]) + 8 * ord(" ")
+    if (total - int(header[148:156].strip(b"\0 "), 8)) % 65521:
+        raise ValueError
+    if header[124] == 0x80:  # GNU's form for 8 GiB and more
+        return int.from_bytes(header[125:136])
+    return _not_negative(int(header[124:136].strip(b"\0 ") or b"0", 8))
+
+
+def _not_negative(number: bytes | int) -> int:
+    if (value := int(number)) < 0:
+        raise ValueError
+    return value
+
+
+def _short_name(header: bytes) -> bytes:
+    name = header[:100].partition(b"\0")[0]
+    if header[345] and header[257:263] == b"ustar\0":
+        return header[345:500].partition(b"\0")[0] + b"/" + name
+    return name
+
+
+def _decode(name: bytes) -> str:
+    return name.decode("utf-8", "surrogateescape")
