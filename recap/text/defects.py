@@ -1,0 +1,89 @@
+"""What makes a text no caption: scaffolding, refusals, loops and cut-off endings.
+
+The patterns mean the same to `re` and to Polars (no look-around, no back-references).
+"""
+
+import re
+import zlib
+
+from recap.text.endings import OPEN_WORDS
+
+LIST = (
+    r"(?m)^[ \t]*(?:[-*+•]|[0-9]{1,2}[.)])[ \t]+\S"
+    r"|(?:^|[:.] )1[.)] [^\n]+ 2[.)] [A-Za-z*]"
+)
+MARKDOWN = (
+    r"(?m)\*\*[^*\s][^*\n]*\*\*|^[ \t]*#{1,6}[ \t]+\S|```|\]\(https?://"
+    r"|^\|[ :|]*-{3}[-:| ]*\r?$"
+)
+PREAMBLE = (
+    r"(?i)^[\s*#]*(?:(?:sure|certainly|of course|okay|absolutely)(?: thing)?"
+    r"(?:!|[,.] +(?:here|i)\b)"
+    r"|(?:here|below)(?: is|['’]s| are) [^.:\n]{0,60}(?:caption|description|prompt|tags)"
+    r"|(?:image )?(?:caption|description|prompt|answer|assistant)\**:)"
+)
+_CANNOT = (
+    r"(?:can['’]?t|can ?not|won['’]t|will not|do not|don['’]t|(?:am )?(?:unable|not able) to"
+    r"|must decline to)"
+)
+REFUSAL = (
+    r"(?i)^[\s*]*(?:"
+    r"(?:i(?:['’]m| am) (?:\w+ )?(?:sorry|afraid)|i apologi[sz]e|sorry|unfortunately|apologies)"
+    r"(?:[.!]?\s*$|[,.!]? (?:but|i|there|no|as|this|that|the image|it)\b)"
+    rf"|i(?:['’]m)? {_CANNOT} (?:\w+ )?(?:help|assist|see|view|provide|describe|generate|create"
+    r"|fulfil+|comply|process|identify|access|analy[sz]e|caption|answer|do|have|feel|write)\b"
+    r"|as an? (?:ai|(?:large |text-based )?language model)(?:,| (?:language|model|assistant|i)\b)"
+    r"|(?:please|(?:could|can) you(?: please)?) (?:provide|upload|share|attach|send) "
+    r"(?:me )?(?:with )?(?:the|an?|your) (?:image|picture|photo)"
+    r"|(?:there is )?no (?:image|picture|photo) (?:(?:was|is|has been) )?(?:provided|attached)"
+    r"|(?:it (?:seems|looks|appears) (?:like |that )?)?you (?:haven['’]t|have not|didn['’]t"
+    r"|did not|forgot to) (?:provide|upload|attach|share|include))"
+)
+# A missing full stop proves nothing. The last words must promise more.
+CUT_OFF = (
+    rf"(?:[\w,] (?:{'|'.join(sorted(OPEN_WORDS))})"
+    r"| an? (?:large|small|big|tall|wooden|bright|few|single|slightly [a-z]+),?"
+    r"|\b(?:sitting|standing|lying|resting|placed|located|positioned|seen|visible|surrounded)"
+    r" (?:in|on|at|by|near)"
+    r"|\w[.!?]\s+(?:An|The(?: overall)?(?: [a-z]+)?|This|There|It|They|He|She|Its|His|Her"
+    r"|(?:In|On|At|To|Behind)(?: the(?: [a-z]+,)?)?|Overall,?|Additionally,?)"
+    r"|[a-z]{2}\.\s+A"
+    r")\s*$"
+)
+PATTERNS = {
+    "list": LIST,
+    "markdown": MARKDOWN,
+    "preamble": PREAMBLE,
+    "refusal": REFUSAL,
+    "cut_off": CUT_OFF,
+}
+
+_REFUSAL = re.compile(REFUSAL)
+_CUT_OFF = re.compile(CUT_OFF)
+_LAST_CHARACTERS = 48
+# Prose deflates to about half its size, and a loop to far less.
+_LOOP_RATIO, _LOOP_WINDOW, _SHORTEST_LOOP = 0.22, 240, 60
+_STUTTER = re.compile(r"(\b\w[^\n]{0,40}?[ ,.]+)\1{3}|([^\w\s])\2{9}")
+
+
+def is_refusal(text: str) -> bool:
+    """Whether the text itself refuses. One that only quotes an apology does not."""
+    return _REFUSAL.match(text) is not None
+
+
+def is_cut_off(text: str) -> bool:
+    return _CUT_OFF.search(text.rstrip()[-_LAST_CHARACTERS:]) is not None
+
+
+def is_empty(text: str) -> bool:
+    """Whether the text has no letter or digit, as "" and "!!!!!!" have not."""
+    return not any(map(str.isalnum, text))
+
+
+def is_loop(text: str) -> bool:
+    """Whether the text, or its end, says the same few words over and over."""
+    for part in (text, text[-_LOOP_WINDOW:]):
+        raw = part.encode(errors="replace")
+        if len(raw) >= _SHORTEST_LOOP and len(zlib.compress(raw)) < _LOOP_RATIO * len(raw):
+            return True
+    return _STUTTER.search(re.sub(r'"[^"]*"', '""', text) + " ") is not None

@@ -1,0 +1,159 @@
+"""A chat model's reply, with its preamble, Markdown and lists, as prose on one line."""
+
+import re
+
+from recap.text.defects import is_cut_off
+from recap.text.endings import sentences_of
+from recap.text.literals import hide_literals, show_literals
+from recap.text.words import word_set
+
+_THOUGHT = re.compile(r"(?s).*</think(?:ing)?>")
+_SPECIAL_TOKEN = re.compile(r"<\|\w+\|>|</?s>|<end_of_\w+>|</?(?:answer|caption)>|```\w*")
+_WRAPPED = re.compile(r'["“]([^"“”]*)["”]\.?')
+_PREAMBLE = re.compile(
+    r"(?i)(?:[\s*#]*(?:"
+    r"(?:sure|certainly|of course|okay|absolutely)(?: thing)?(?:!|[,.](?= +(?:here|i)\b))"
+    r"|i(?:['’]d be happy to|['’]ll| will| can) (?:help|describe|write|provide)[^.:!\n]*[.:!]"
+    r"|(?:here|below)(?: is|['’]s| are) [^.:\n]{0,60}(?:caption|description|prompt|tags)"
+    r"(?:[^.:\n]{0,100}:|[^.:\n]{0,30}\.)"
+    r"|(?:image )?(?:caption|description|prompt|answer|assistant|tags)\**:"
+    r")(?:\*\*(?=\s))?)+\s*"
+)
+_SIGN_OFF = re.compile(
+    r"(?i)(?:^|(?<=[.!?\"”]) )(?:let me know|i hope th|hope this helps|would you like|feel free to"
+    r"|if you (?:need|want|would like|['’]d like|have any)|is there anything else)[^\n]*"
+)
+_NO_TEXT = re.compile(
+    r"(?i)(?:^|(?<=[.,;!?]) |(?-i: (?=TEXT)))(?:visible |legible )?text: *"
+    r"[\[(]?(?:none|n/a|no (?:\w+ ){0,2}text)(?: (?:is )?(?:visible|present))?[\])]?(?:\.|$)"
+)
+_RULE = re.compile(r"[-*_=|:\s]*")
+_HEADING = re.compile(r"#{1,6}\s+(.*)|\*\*([^*]+)\*\*:?")
+_ITEM = re.compile(r"(?:[-*+•>]|\d{1,2}[.)])\s+")
+_NUMBERED = re.compile(r"(?:^|[:.] )1[.)] .+ 2[.)] ")
+_NUMBER = re.compile(r"(?:^| )(?=\d[.)] [^\d])")
+_LINK = re.compile(r"!?\[([^\]\n]*)\]\(https?://[^)\s]*\)")
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`]+?)(?<=\S)\1(?![\w*])|\*\*")
+_LABEL = re.compile(r"([A-Z][\w'’/-]*(?: [\w&'’/-]+){0,3}):\s+(?=\S)")
+_IS_SENTENCE = re.compile(
+    r"(?:The|It|Its|He|She|They|His|Her|Their|There|This|These)\b|.*\b(?:is|are|has|have)\b"
+)
+# Labels and headings that only sort a description, and name nothing in the image.
+_SORTING_WORDS = word_set(
+    "the and of & main primary key other additional overall general detailed visual image photo "
+    "subject subjects object objects element elements detail details description caption prompt "
+    "answer summary overview analysis conclusion impression appearance action actions pose "
+    "setting scene composition clothing attire outfit feature features note notes"
+)
+_STOPS = tuple(".!?。！？")
+
+
+def without_thinking(text: str) -> str | None:
+    """What follows a model's thoughts, or None if it never stopped thinking."""
+    thought = _THOUGHT.match(text)
+    answer = text[thought.end() :] if thought else text
+    return None if "<think" in answer else answer.strip()
+
+
+def plain_prose(text: str, instruction: str = "") -> str:
+    """The reply on one line, without scaffolding or any echoed sentence of `instruction`."""
+    for line in instruction.splitlines():
+        for sentence in sentences_of(line.strip()):
+            if sentence.count(" ") >= 3:
+                text = text.replace(sentence, "")
+    text = _SPECIAL_TOKEN.sub("", text).strip()
+    if preamble := _PREAMBLE.match(text):
+        text = text[preamble.end() :]
+    if (wrapped := _WRAPPED.fullmatch(text)) and wrapped[1].count(" ") >= 3:
+        text = wrapped[1]
+    hidden, literals = hide_literals(_LINK.sub(r"\1", text))
+    return show_literals(_join_lines(_lines(hidden)), literals)
+
+
+def _lines(text: str) -> list[tuple[str, bool]]:
+    """Each line that says something, and whether it is a list item."""
+    lines = []
+    raw_lines = [
+        " ".join(part.split())
+        for line in text.splitlines()
+        for part in (_NUMBER.split(line) if _NUMBERED.search(line) else [line])
+    ]
+    raw_lines = [line for line in raw_lines if line]
+    for number, line in enumerate(raw_lines, 1):
+        following = raw_lines[number] if number < len(raw_lines) else ""
+        if _RULE.fullmatch(line) or (line[0] == "|" and "---" in following):
+            continue
+        if line[0] == line[-1] == "|":
+            line = "- " + ": ".join(cell.strip() for cell in line.strip("|").split("|", 1))
+        item = _ITEM.match(line)
+        line = line[item.end() :] if item else line
+        heading = _HEADING.fullmatch(line)
+        labelled = bool(item) or line.startswith("**")
+        line = _EMPHASIS.sub(lambda found: found[2] or "", line.lstrip("# ") if heading else line)
+        line = _SIGN_OFF.sub("", _NO_TEXT.sub("", line)).strip()
+        if following and (heading or line.endswith(":")) and _is_title(line, text):
+            continue
+        if line := _without_label(line, labelled or len(raw_lines) > 1):
+            lines.append((line, bool(item)))
+    return lines
+
+
+def _is_title(line: str, text: str) -> bool:
+    """Whether a heading can go: it only sorts, or names what the text names anyway."""
+    words = line.rstrip(":").lower().split()
+    if line.endswith(":") and len(words) <= 4 and not _IS_SENTENCE.match(line.lower()):
+        return words[-1] not in ("shows", "include", "includes", "contains", "features", "with")
+    lower = text.lower()
+    return all(word in _SORTING_WORDS or lower.count(word) > 1 for word in words)
+
+
+def _without_label(line: str, in_list: bool) -> str:
+    """Turn "Hair: long and red" into a sentence, and drop a label that adds nothing."""
+    label = _LABEL.match(line)
+    if not label:
+        return line
+    name, body = label[1].lower().removeprefix("the "), line[label.end() :]
+    words = name.split()
+    if all(word in _SORTING_WORDS for word in words):
+        return body[0].upper() + body[1:]
+    if not in_list or {"shows", "reads", "reading", "says", "is", "are"} & set(words):
+        return line
+    if body.lower().rstrip(".") in ("none", "n/a"):
+        return ""
+    if name == "text":
+        return f"The text reads {body}"
+    if _IS_SENTENCE.match(body) or words[-1] in body.lower():
+        return body[0].upper() + body[1:]
+    plural = "and" in words or (name.endswith("s") and not name.endswith(("ss", "us")))
+    return f"The {name} {'are' if plural else 'is'} {_lower_first(body)}"
+
+
+def _join_lines(lines: list[tuple[str, bool]]) -> str:
+    """Short items become one sentence with commas; other lines become sentences."""
+    text, in_series = "", False
+    for line, item in lines:
+        short_item = item and not _IS_SENTENCE.match(line) and not line.endswith(_STOPS)
+        if not text:
+            text = line
+        elif text.endswith(":"):
+            text = f"{text[:-1]} {_lower_first(line)}" if short_item else f"{text[:-1]}. {line}"
+        elif text.endswith((",", ";")) or (not item and line[0].islower() and not _stopped(text)):
+            text = f"{text} {line}"
+        elif short_item and in_series:
+            text = f"{text}, {_lower_first(line)}"
+        else:
+            text = f"{text}{'' if _stopped(text) else '.'} {line[0].upper()}{line[1:]}"
+        in_series = short_item
+    needs_stop = lines and (lines[-1][1] or ". " in text) and len(lines) > 1 and not _stopped(text)
+    return text + "." if needs_stop and not is_cut_off(text) else text
+
+
+def _stopped(text: str) -> bool:
+    return text.rstrip("\"”’')").endswith(_STOPS)
+
+
+def _lower_first(text: str) -> str:
+    """Undo a capital that only marks the start; "Eiffel Tower" and "LED" keep theirs."""
+    first, _, rest = text.partition(" ")
+    is_name = rest[:1].isupper() and first not in ("A", "An", "The")
+    return text if is_name or first[1:] != first[1:].lower() else text[0].lower() + text[1:]

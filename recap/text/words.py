@@ -1,0 +1,5 @@
+"""Short word lists, written as text."""
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
