@@ -1,0 +1,156 @@
+"""A folder's entries, and the file contents that store new captions the way the folder does."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from recap.data.folders.entries import Concept, Entry
+from recap.data.folders.indexes import Index, names_an_image
+from recap.data.folders.sidecars import sidecar_bytes
+from recap.errors import UsageError
+
+# kohya: a_te.npz, a_te_outputs.npz, a_flux_te.npz. musubi: a_wan_te.safetensors.
+_TEXT_CACHE = re.compile(r"(.+)_te(_outputs)?\.(npz|safetensors)")
+
+
+@dataclass
+class Folder:
+    root: Path
+    entries: list[Entry]
+    """Sorted by key."""
+    indexes: dict[str, Index]
+    bad_records: list[str]
+    """Records of index files that could not be read, each with its place."""
+    unread: list[str]
+    """Subfolders with images that were left out for want of `recursive`."""
+    caption_home: Path | None
+    """Where the user said that captions are kept."""
+
+    @cached_property
+    def by_key(self) -> dict[str, Entry]:
+        return {entry.key: entry for entry in self.entries}
+
+    @cached_property
+    def concepts(self) -> list[Concept]:
+        return list(dict.fromkeys(entry.concept for entry in self.entries if entry.concept))
+
+    def writes(self, captions: Mapping[str, str]) -> dict[Path, bytes]:
+        """The new contents of each file that must change to store `captions`, given by key.
+
+        Nothing is written. Index files are read afresh, so calls may follow one another. An
+        unchanged caption changes its file only by dropping a BOM.
+        """
+        files: dict[Path, bytes] = {}
+        rows: dict[str, list[tuple[Entry, str]]] = defaultdict(list)
+        for key, caption in captions.items():
+            entry = self.by_key[key]
+            if not entry.writable:
+                kinds = ", ".join(problem.kind.replace("_", " ") for problem in entry.problems)
+                raise UsageError(f"The caption of {key} cannot be written ({kinds}).")
+            model = entry if entry.source else self._model_for(entry)
+            if model and model.source and model.row is not None:
+                rows[model.source].append((entry, caption))
+            elif entry.source and caption == entry.caption and entry.has("bom"):
+                path = Path(entry.source)
+                files[path] = path.read_bytes().removeprefix("\ufeff".encode())
+            elif caption != entry.caption:
+                like = Path(model.source) if model and model.source else None
+                files[self.caption_path(entry)] = sidecar_bytes(caption, like)
+        for source, changes in rows.items():
+            files[Path(source)] = self._rewritten(self.indexes[source], changes)
+        return {
+            path: content
+            for path, content in files.items()
+            if not (path.is_file() and path.read_bytes() == content)
+        }
+
+    def caption_path(self, entry: Entry) -> Path:
+        """The file that holds an entry's caption, or would."""
+        if entry.source:
+            return Path(entry.source)
+        image, model = Path(entry.image or ""), self._model_for(entry)
+        if model is None:
+            if self.caption_home is None:
+                return image.with_suffix(".txt")
+            return self.caption_home / Path(entry.key).parent / f"{image.stem}.txt"
+        sidecar, its_image = Path(model.source or ""), Path(model.image or "")
+        if model.row is not None:
+            return sidecar
+        if sidecar.parent == its_image.parent:
+            return image.with_suffix(sidecar.suffix)
+        folder = sidecar.parent
+        if image.parent != its_image.parent:  # mirror the way to it, so that names cannot collide
+            way = Path(os.path.relpath(image.parent, its_image.parent))
+            folder = (folder.parent if folder.name == its_image.parent.name else folder).joinpath(
+                *(part for part in way.parts if part != "..")
+            )
+        return folder / (image.stem + sidecar.suffix)
+
+    def text_caches(self, keys: Iterable[str]) -> list[Path]:
+        """Trainers' cached encodings of these captions, which hide any change to them."""
+        stems: dict[Path, set[str]] = defaultdict(set)
+        for key in keys:
+            if image := self.by_key[key].image:
+                stems[Path(image).parent].add(Path(image).stem)
+        caches = []
+        for folder, names in stems.items():
+            for path in [*folder.glob("*_te*"), *folder.glob("*cache*/*_te*")]:
+                found = _TEXT_CACHE.fullmatch(path.name)
+                if found and (found[1] in names or _without_model_name(found[1]) in names):
+                    caches.append(path)
+        return sorted(caches)
+
+    @cached_property
+    def _models(self) -> dict[str | None, Entry]:
+        """A captioned image of each directory, and under None one of the whole folder."""
+        models: dict[str | None, Entry] = {}
+        for entry in self.entries:
+            if entry.image and entry.source:
+                models.setdefault(entry.image.rpartition(os.sep)[0], entry)
+                models.setdefault(None, entry)
+        return models
+
+    def _model_for(self, entry: Entry) -> Entry | None:
+        """The entry whose way of storing a caption a new one follows."""
+        directory = (entry.image or "").rpartition(os.sep)[0]
+        model = self._models.get(directory) or self._models.get(None)
+        if model is None and self.caption_home and str(self.caption_home) in self.indexes:
+            return next(other for other in self.entries if other.row is not None)
+        return model
+
+    def _rewritten(self, old: Index, changes: list[tuple[Entry, str]]) -> bytes:
+        index = type(old)(old.path, old.settings)
+        numbers = {row.name: number for number, row in enumerate(index.rows)}
+        changed, added = {}, {}
+        for entry, caption in changes:
+            if entry.row is None:
+                name = self._row_name(old, entry)
+                if name in numbers:
+                    changed[numbers[name]] = caption
+                else:
+                    added[name] = caption
+            elif (
+                entry.row < len(index.rows)
+                and index.rows[entry.row].name == old.rows[entry.row].name
+            ):
+                changed[entry.row] = caption
+            else:
+                raise UsageError(f"{old.path} was changed while recap worked: run it again.")
+        return index.rewritten(changed, added)
+
+    def _row_name(self, index: Index, entry: Entry) -> str:
+        """An image's name, spelt as the index spells its neighbour's."""
+        image, model = Path(entry.image or ""), self._model_for(entry)
+        spelt = index.rows[model.row if model and model.row else 0].name
+        name = image.name if names_an_image(spelt) else image.stem
+        if model and model.image and Path(model.image).parent == image.parent:
+            return spelt[: max(spelt.rfind("/"), spelt.rfind("\\")) + 1] + name
+        return Path(os.path.relpath(image.with_name(name), index.path.parent)).as_posix()
+
+
+def _without_model_name(stem: str) -> str:
+    return re.sub(r"_[a-z][a-z0-9]*$", "", stem)
