@@ -31,6 +31,10 @@ class SampleError(Exception):
     """One sample cannot be handled. It becomes an error row and the work goes on."""
 
 
+class ImageError(SampleError):
+    """The image cannot be read, so no model was asked."""
+
+
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Stop with the install command unless every module of an optional extra is there."""
     if missing := [module for module in modules if find_spec(module) is None]:

@@ -1,0 +1,27 @@
+"""P(yes) from the start of a reply."""
+
+import math
+from collections.abc import Iterable
+
+TOP_TOKENS = 20  # the most that vLLM and OpenAI report
+_NEVER_CERTAIN = 1e-6  # exactly 0 and 1 are kept for answers that come without probabilities
+
+
+def p_yes(top_logprobs: Iterable[tuple[str, float]]) -> float | None:
+    """Yes against no, however each is spelt; None if the model is about to say neither."""
+    mass = {"yes": 0.0, "no": 0.0}
+    for token, logprob in top_logprobs:
+        if (word := _bare(token)) in mass:
+            mass[word] += math.exp(logprob)
+    if not (total := mass["yes"] + mass["no"]):
+        return None
+    return min(max(mass["yes"] / total, _NEVER_CERTAIN), 1 - _NEVER_CERTAIN)
+
+
+def stated_answer(reply: str) -> float | None:
+    """1 for a reply that opens with yes, 0 for no."""
+    return {"yes": 1.0, "no": 0.0}.get(_bare(next(iter(reply.split()), "")))
+
+
+def _bare(token: str) -> str:
+    return token.strip(" \n*\"'.,!▁Ġ").lower()

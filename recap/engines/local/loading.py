@@ -1,0 +1,60 @@
+"""Puts a model on the device, in the precision that suits it."""
+
+import sys
+from typing import Any
+
+import torch
+import transformers
+
+from recap.engines.hardware import Hardware
+from recap.engines.local import cpu
+from recap.engines.models import model_preset
+from recap.errors import RunError, UsageError
+
+CUDA_TORCH = (
+    "pip install --force-reinstall torch torchvision "
+    "--index-url https://download.pytorch.org/whl/cu130"
+)
+
+
+def load_model(name: str, revision: str | None, hardware: Hardware) -> tuple[Any, Any]:
+    """The model and its processor."""
+    dtype = prepare_device(hardware)
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    source = {"revision": revision, "trust_remote_code": False}
+    try:
+        processor = transformers.AutoProcessor.from_pretrained(
+            name, **source, **model_preset(name).processor
+        )
+        model = transformers.AutoModelForImageTextToText.from_pretrained(
+            name, **source, dtype=dtype, device_map=hardware.device
+        )
+    except torch.OutOfMemoryError:
+        raise RunError(f"{name} does not fit on {hardware.name}: choose a smaller model.") from None
+    except (OSError, ValueError, ImportError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise UsageError(f"Cannot load {name} as a vision-language model: {reason}") from None
+    if hardware.device == "cpu":
+        cpu.speed_up(model)
+    return model.eval(), processor
+
+
+def prepare_device(hardware: Hardware) -> torch.dtype:
+    if hardware.device == "cpu":
+        return cpu.fastest_dtype()
+    if hardware.device == "mps":
+        return torch.bfloat16
+    if not torch.cuda.is_available():
+        problem = (
+            "cannot reach it (is the driver too old?)" if torch.version.cuda else "is CPU-only"
+        )
+        raise UsageError(
+            f"This machine has an {hardware.name}, but the installed torch {problem}: run "
+            f"`{CUDA_TORCH}`, or set CUDA_VISIBLE_DEVICES=-1 to use the CPU."
+        )
+    # Past this, Windows would spill into system memory and crawl; an error lets the batch shrink.
+    torch.cuda.set_per_process_memory_fraction(0.95)
+    native_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native_bfloat16 else torch.float16
