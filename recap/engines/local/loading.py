@@ -47,9 +47,7 @@ def prepare_device(hardware: Hardware) -> torch.dtype:
     if hardware.device == "mps":
         return torch.bfloat16
     if not torch.cuda.is_available():
-        problem = (
-            "cannot reach it (is the driver too old?)" if torch.version.cuda else "is CPU-only"
-        )
+        problem = "cannot reach it (an old driver?)" if torch.version.cuda else "is CPU-only"
         raise UsageError(
             f"This machine has an {hardware.name}, but the installed torch {problem}: run "
             f"`{CUDA_TORCH}`, or set CUDA_VISIBLE_DEVICES=-1 to use the CPU."

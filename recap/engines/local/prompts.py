@@ -86,15 +86,15 @@ class Prompter:
             raise SampleError(f"prompt too long: {len(tokens):,} tokens")
         return tokens
 
-    def forward(self, prompts: Sequence[Prompt], **inputs: Any) -> torch.Tensor:
-        """Logits for whole prompts, padded on the left."""
+    def forward(self, prompts: Sequence[Prompt], width: int = 0, **inputs: Any) -> torch.Tensor:
+        """Logits for whole prompts, padded on the left to at least `width`."""
         if "mm_token_type_ids" in self._parameters:
-            inputs["mm_token_type_ids"] = left_padded([prompt.token_types for prompt in prompts])
+            inputs["mm_token_type_ids"] = left_padded([p.token_types for p in prompts], width)
         if features := [part.to(self.model.device) for p in prompts for part in p.features]:
             image_outputs = BaseModelOutputWithPooling(pooler_output=features)  # type: ignore[arg-type]
             inputs["mm_encoder_outputs"] = {"image": image_outputs}
-        tokens = left_padded([prompt.tokens for prompt in prompts])
-        return self.step(tokens, left_padded([prompt.positions for prompt in prompts]), **inputs)
+        tokens = left_padded([p.tokens for p in prompts], width)
+        return self.step(tokens, left_padded([p.positions for p in prompts], width), **inputs)
 
     def step(
         self, tokens: torch.Tensor, positions: torch.Tensor, cache: Any = None, **inputs: Any
@@ -140,8 +140,8 @@ class Prompter:
         return Prompt(tokens[0], token_types[0].long(), positions[..., 0, :].cpu(), features)
 
 
-def left_padded(rows: Sequence[torch.Tensor]) -> torch.Tensor:
+def left_padded(rows: Sequence[torch.Tensor], width: int = 0) -> torch.Tensor:
     """Rows of unequal length as one tensor, with the batch as its last dimension but one."""
-    width = max(row.shape[-1] for row in rows)
+    width = max(width, *(row.shape[-1] for row in rows))
     padded = [torch.nn.functional.pad(row, (width - row.shape[-1], 0)) for row in rows]
     return torch.stack(padded, dim=-2)

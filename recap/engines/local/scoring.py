@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from transformers.cache_utils import DynamicCache, DynamicLayer
+from transformers.cache_utils import DynamicCache
 
 from recap.engines.answers import TOP_TOKENS, p_yes
+from recap.engines.local.prefill import has_only_full_attention
 from recap.engines.local.prompts import Prompt, Prompter
 
 QUESTIONS_PER_PASS = 48
@@ -31,7 +32,7 @@ def next_token_logits(prompter: Prompter, image: bytes, questions: Sequence[str]
     opening = prompter.opening(image)
     rests = [prompter.rest(question, has_image=True) for question in questions]
     cache = DynamicCache(config=prompter.model.config)
-    if opening.positions.ndim == 1 and all(type(a) is DynamicLayer for a in cache.layers):
+    if opening.positions.ndim == 1 and has_only_full_attention(cache):
         return _as_one_tree(prompter, opening, rests)
     return _from_copied_cache(prompter, opening, rests, cache)
 
@@ -53,8 +54,9 @@ def _as_one_tree(prompter: Prompter, opening: Prompt, rests: list[list[int]]) ->
         visible[place] |= visible[parent]
     mask = torch.from_numpy(visible)
     tree = replace(tree, positions=opening.positions[0] + mask.sum(-1) - 1)
-    keep = torch.tensor(ends)
-    return prompter.forward([tree], attention_mask=mask[None, None], logits_to_keep=keep)[0]
+    dtype = prompter.model.dtype
+    added = torch.where(mask, 0.0, torch.finfo(dtype).min).to(dtype)[None, None]
+    return prompter.forward([tree], attention_mask=added, logits_to_keep=torch.tensor(ends))[0]
 
 
 def _from_copied_cache(
