@@ -86,6 +86,17 @@ def cut_back(text: str) -> str:
     return end_at(text, max(ending_places(text), default=0))
 
 
+def without_open_end(text: str) -> str:
+    """The text less the last words that only promise more, such as "next to a large"."""
+    words = text.rstrip(" ,;:").split()
+    while words and (
+        words[-1].lower().rstrip(",") in _UNFINISHED
+        or (len(words) > 1 and words[-1] in _ADJECTIVES and words[-2] in ("a", "an", "the"))
+    ):
+        words.pop()
+    return " ".join(words).rstrip(",;:")
+
+
 def is_tag_list(text: str) -> bool:
     """Whether the text is three or more short comma fields, not sentences."""
     commas = text.count(",")

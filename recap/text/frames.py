@@ -38,7 +38,7 @@ _OPENINGS = (
     rf"(?:{SHOWS}|{_IS})",
     rf"(?:image|picture|photo) (?:shows|depicts|features) {DETERMINER}",
     rf"(?:in|within) (?:the|this|these) {MODIFIERS}{_NAME}"
-    rf"(?:,| (?:there|is|are|i|we|you|{DETERMINER})\b)",
+    rf"(?:,| (?:above|there|is|are|i|we|you|{DETERMINER})\b)",
     rf"(?:in|at|on) the [a-z]+(?: [a-z]+)? of (?:the|this) {IMAGE}",
     r"the (?:[a-z-]+ ){1,2}in (?:the|this) (?:image|picture|photo)",
     rf"the (?:main |primary |central )?(?:subject|focus) of (?:the|this) {IMAGE}",

@@ -2,7 +2,7 @@
 
 import re
 
-from recap.text.defects import is_cut_off
+from recap.text.defects import MARKDOWN, is_cut_off
 from recap.text.endings import sentences_of
 from recap.text.literals import hide_literals, show_literals
 from recap.text.words import word_set
@@ -30,6 +30,8 @@ _NO_TEXT = re.compile(
 _RULE = re.compile(r"[-*_=|:\s]*")
 _HEADING = re.compile(r"#{1,6}\s+(.*)|\*\*([^*]+)\*\*:?")
 _ITEM = re.compile(r"(?:[-*+•>]|\d{1,2}[.)])\s+")
+_MARKDOWN = re.compile(MARKDOWN)
+_LISTED = re.compile(rf"\n[ \t]*(?:{_ITEM.pattern}|---)")
 _NUMBERED = re.compile(r"(?:^|[:.] )1[.)] .+ 2[.)] ")
 _NUMBER = re.compile(r"(?:^| )(?=\d[.)] [^\d])")
 _LINK = re.compile(r"!?\[([^\]\n]*)\]\(https?://[^)\s]*\)")
@@ -37,6 +39,7 @@ _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`]+?)(?<=\S)\1(?![\w
 _LABEL = re.compile(r"([A-Z][\w'’/-]*(?: [\w&'’/-]+){0,3}):\s+(?=\S)")
 _IS_SENTENCE = re.compile(
     r"(?:The|It|Its|He|She|They|His|Her|Their|There|This|These)\b|.*\b(?:is|are|has|have)\b"
+    r"|(?:An?|One|Two|Three|Several)(?: \S+){5,}\."
 )
 # Labels and headings that only sort a description, and name nothing in the image.
 _SORTING_WORDS = word_set(
@@ -44,6 +47,11 @@ _SORTING_WORDS = word_set(
     "subject subjects object objects element elements detail details description caption prompt "
     "answer summary overview analysis conclusion impression appearance action actions pose "
     "setting scene composition clothing attire outfit feature features note notes"
+)
+_ABOUT_IT = re.compile(r"It( is)\b|They( are)\b")
+_PLACES = word_set("background foreground center middle left right top bottom upper lower")
+_LEADS_ON = word_set(
+    "shows depicts features include includes contains with reads reading says is are"
 )
 _STOPS = tuple(".!?。！？")
 
@@ -53,6 +61,17 @@ def without_thinking(text: str) -> str | None:
     thought = _THOUGHT.match(text)
     answer = text[thought.end() :] if thought else text
     return None if "<think" in answer else answer.strip()
+
+
+def has_scaffolding(text: str) -> bool:
+    """Whether the text holds a preamble, Markdown or a list, not merely several lines."""
+    if _PREAMBLE.match(text) or ("ext:" in text.lower() and _NO_TEXT.search(text)):
+        return True
+    if any(mark in text for mark in ("*", "#", "`", "](", "|\n")) and _MARKDOWN.search(text):
+        return True
+    return bool(
+        ("\n" in text and _LISTED.search(text)) or (" 2" in text and _NUMBERED.search(text))
+    )
 
 
 def plain_prose(text: str, instruction: str = "") -> str:
@@ -72,15 +91,14 @@ def plain_prose(text: str, instruction: str = "") -> str:
 
 def _lines(text: str) -> list[tuple[str, bool]]:
     """Each line that says something, and whether it is a list item."""
-    lines = []
     raw_lines = [
         " ".join(part.split())
         for line in text.splitlines()
         for part in (_NUMBER.split(line) if _NUMBERED.search(line) else [line])
+        if part.strip()
     ]
-    raw_lines = [line for line in raw_lines if line]
-    for number, line in enumerate(raw_lines, 1):
-        following = raw_lines[number] if number < len(raw_lines) else ""
+    lines, title = [], ""
+    for line, following in zip(raw_lines, [*raw_lines[1:], ""], strict=False):
         if _RULE.fullmatch(line) or (line[0] == "|" and "---" in following):
             continue
         if line[0] == line[-1] == "|":
@@ -88,21 +106,25 @@ def _lines(text: str) -> list[tuple[str, bool]]:
         item = _ITEM.match(line)
         line = line[item.end() :] if item else line
         heading = _HEADING.fullmatch(line)
-        labelled = bool(item) or line.startswith("**")
+        in_list = bool(item) or line.startswith("**") or len(raw_lines) > 1
         line = _EMPHASIS.sub(lambda found: found[2] or "", line.lstrip("# ") if heading else line)
         line = _SIGN_OFF.sub("", _NO_TEXT.sub("", line)).strip()
         if following and (heading or line.endswith(":")) and _is_title(line, text):
+            title = line.rstrip(":")
             continue
-        if line := _without_label(line, labelled or len(raw_lines) > 1):
+        if title and item and not _LABEL.match(line):
+            line = f"{title}: {line}" if _LABEL.match(f"{title}: {line}") else line
+        title = ""
+        if line := _without_label(line, in_list):
             lines.append((line, bool(item)))
     return lines
 
 
 def _is_title(line: str, text: str) -> bool:
-    """Whether a heading can go: it only sorts, or names what the text names anyway."""
+    """Whether a line only heads what follows: a short label, or words that the text repeats."""
     words = line.rstrip(":").lower().split()
-    if line.endswith(":") and len(words) <= 4 and not _IS_SENTENCE.match(line.lower()):
-        return words[-1] not in ("shows", "include", "includes", "contains", "features", "with")
+    if line.endswith(":") and len(words) <= 4:
+        return bool(words) and words[0] not in ("a", "an") and _LEADS_ON.isdisjoint(words)
     lower = text.lower()
     return all(word in _SORTING_WORDS or lower.count(word) > 1 for word in words)
 
@@ -114,16 +136,21 @@ def _without_label(line: str, in_list: bool) -> str:
         return line
     name, body = label[1].lower().removeprefix("the "), line[label.end() :]
     words = name.split()
-    if all(word in _SORTING_WORDS for word in words):
-        return body[0].upper() + body[1:]
-    if not in_list or {"shows", "reads", "reading", "says", "is", "are"} & set(words):
+    alone = body[0].upper() + body[1:]
+    if _SORTING_WORDS.issuperset(words):
+        return alone
+    if not in_list or not _LEADS_ON.isdisjoint(words):
         return line
     if body.lower().rstrip(".") in ("none", "n/a"):
         return ""
+    if any(word in body.lower() for word in set(words) - _SORTING_WORDS - _PLACES or words):
+        return alone
     if name == "text":
         return f"The text reads {body}"
-    if _IS_SENTENCE.match(body) or words[-1] in body.lower():
-        return body[0].upper() + body[1:]
+    if about_it := _ABOUT_IT.match(body):
+        return f"The {name}{about_it[1] or about_it[2]}{body[about_it.end() :]}"
+    if _IS_SENTENCE.match(body):
+        return alone if _PLACES.isdisjoint(words) else f"In the {name}, {_lower_first(body)}"
     plural = "and" in words or (name.endswith("s") and not name.endswith(("ss", "us")))
     return f"The {name} {'are' if plural else 'is'} {_lower_first(body)}"
 
