@@ -1,0 +1,201 @@
+"""The default extractor: claims from a caption's phrase trees, with no model."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from recap.audit.claims import scene
+from recap.audit.claims.claim import SCENE, Claim, ClaimType, distinct, window
+from recap.audit.claims.lexicon import WORDS
+from recap.audit.claims.nodes import Node
+from recap.audit.claims.phrasing import NUMBER_WORDS, indefinite, read_number, text_phrase
+from recap.audit.claims.statement import Statement, span, spell
+from recap.audit.claims.syntax import Parse, parse
+from recap.audit.claims.tokens import EDGE, Token
+
+_NOT_SPATIAL = frozenset({"for", "as", "about", "during", "after", "before", "despite", "per"})
+_NOT_SPATIAL |= {"including", "such as", "because of", "due to", "in addition to", "besides"}
+_NOT_SPATIAL |= {"apart from", "aside from", "throughout"}
+_BACKGROUNDS = frozenset({"background", "backdrop"})
+_TITLED = frozenset({"titled", "called", "named", "entitled", "movie", "film", "from", "by"})
+_UNCHECKABLE = WORDS["opinions"] | WORDS["framing_verbs"] | WORDS["hedges"]
+
+
+def parse_claims(caption: str, budget: int | None, ignore: Iterable[str] = ()) -> list[Claim]:
+    """The distinct claims of the first `budget` words. Terms in `ignore` claim nothing."""
+    return distinct([found.claim for found in statements(parse(window(caption, budget), ignore))])
+
+
+def statements(parsed: Parse) -> list[Statement]:
+    """Every place where a claim is stated, repeats included."""
+    found: list[Statement] = []
+    topic = None  # what a loose phrase such as the tag "holding_umbrella" is said of
+    for sentence in parsed.sentences:
+        for node in sentence.phrases:
+            if node.doubted:
+                continue
+            if node.kind == "noun":
+                if topic is None and node.visible and node.animate:
+                    topic = node
+                found += _noun_statements(node)
+                found += _relations(node, topic)
+            elif node.kind != "preposition":
+                found += _predications(node, topic)
+    return found
+
+
+def is_thing(noun: Node) -> bool:
+    return noun.referent.visible and not scene.is_about_scene(noun.referent)
+
+
+def _about(
+    noun: Node, kind: ClaimType, text: str, words: Sequence[Token], before: str = "", after: str = ""
+) -> Claim:
+    """A claim about `noun`, whose phrase is its name between `before` and `after`."""
+    named = noun.referent
+    head = named.head
+    is_one_of_many = noun.head.word in ("one", "another", "other", "each") or noun.head.tag == "NOUN" and not noun.plural
+    singular = kind == "object" or is_one_of_many
+    word = head.entry.singular if singular else head.word
+    phrase = indefinite(f"{before} {noun.target if singular else spell(named.name)} {after}".strip(), word)
+    plural = word in WORDS["always_plural"] or word != head.entry.singular
+    return Claim(kind, text, noun.target, span(words), phrase, plural, head.entry.singular.split()[-1])
+
+
+def _noun_statements(noun: Node) -> Iterator[Statement]:
+    for quote in noun.quotes:
+        text = quote.word[1:-1].strip().rstrip(",.")
+        if any(map(str.isalnum, text)) and not (noun.parent and noun.parent.head.word in _TITLED):
+            claim = Claim("text", text, SCENE, span([quote]), text_phrase(text))
+            yield Statement(claim, noun, [quote] if is_thing(noun) else ())
+    if noun.head.tag != "NOUN":
+        return
+    if scene.is_about_scene(noun):
+        yield from scene.noun_statements(noun)
+        return
+    thing = noun.visible
+    if thing and not noun.head.protected:
+        yield Statement(_about(noun, "object", noun.target, noun.name), noun)
+    if thing and (count := _count(noun)):
+        yield count
+    for words in noun.modifiers:
+        if found := scene.word_statement(noun, words, of_picture=False):
+            yield found
+        elif (thing or noun.head.word in _BACKGROUNDS) and words[-1].word not in _UNCHECKABLE:
+            text = spell(words)
+            yield Statement(_about(noun, "attribute", text, words, before=text), noun, words)
+
+
+def _count(noun: Node) -> Statement | None:
+    words = next((m for m in noun.modifiers if m[0].word == "single"), None)
+    number = 1 if words else None
+    if noun.number is not EDGE and noun.tokens[0].tag != "ADV":  # "at least two" is not exact
+        words, number = [noun.number], read_number(noun.number.word)
+    if not words or not number or number >= len(NUMBER_WORDS) or words[0].word == "1":
+        return None
+    if number > 1 and not noun.head.entry.plural and words[0].word.isdigit():  # "a 3 story house"
+        return None
+    head = noun.head.entry.singular.split()[-1]
+    phrase = f"{NUMBER_WORDS[number]} {spell(noun.name)}"
+    where = (words[0].start, noun.head.end)
+    claim = Claim("count", str(number), noun.target, where, phrase, number > 1, head, number)
+    return Statement(claim, noun, words)
+
+
+def _things(node: Node, topic: Node | None) -> list[Node]:
+    """The things that a verb, adjective or preposition is said of."""
+    subject = node.subject()
+    if subject is None:
+        return [topic] if topic else []
+    if node.whole().role == "fronted" and not is_thing(subject.items()[0]):
+        verb = subject.child("predicate")  # "On the table, there is a cup"
+        subject = (verb and verb.child("object")) or subject
+    return [noun for noun in subject.items() if noun.kind == "noun" and is_thing(noun)]
+
+
+def _action(verb: Node) -> str | None:
+    """The verb as it follows a noun: "sitting", "parked"; "" for "is"; None if it shows nothing."""
+    head = verb.head
+    if head.tag == "BE" or head.word in WORDS["framing_verbs"]:
+        return ""
+    if verb.tokens[0].tag == "TO" or head.tag == "AUX":
+        return None
+    if head.entry.stem in WORDS["having_verbs"]:
+        return "with"
+    if head.entry.stem in WORDS["empty_verbs"] or head.word in WORDS["opinions"]:
+        return None
+    particles = [c.head.word for c in verb.children[:1] if c.kind == "adverb" and c.head.word in WORDS["particles"]]
+    return " ".join([head.entry.gerund if head.tag == "VERB" else head.word, *particles])
+
+
+def _relations(noun: Node, topic: Node | None) -> Iterator[Statement]:
+    """What ties a noun, as the object of a verb or a preposition, to something else."""
+    link = noun.whole().parent
+    if link is None or noun.whole().role != "object":
+        return
+    how = _link(link)
+    if not how:
+        return
+    head = noun.head.word
+    if is_thing(noun):
+        named = noun.referent
+        text, place = f"{how} {noun.target}", f"{how} {indefinite(spell(named.name), named.head.word)}"
+        if noun.target in ("sky", "ground", "floor", "sun", "ocean"):
+            place = f"{how} the {noun.target}"
+    elif link.kind != "preposition":
+        return
+    elif head in WORDS["positions"] and noun.determiner.word == "the" and not noun.modifiers:
+        text = place = f"{link.head.word} the {head}"
+    elif head in WORDS["pictures"] and link.head.word.count(" ") > 2:  # "on the left of the image"
+        text = place = link.head.word.removesuffix(" of")
+    elif head in ("viewer", "camera") and how != link.head.word:
+        text = place = f"{how} the camera"
+    else:
+        return
+    for thing in _things(link, topic):
+        if thing.referent is not noun.referent:
+            claim = _about(thing, "relation", text, [link.head, noun.head], after=place)
+            yield Statement(claim, noun if noun.role == "item" else link)
+
+
+def _link(link: Node) -> str | None:
+    if link.kind == "verb":
+        return _action(link) if link.head.tag != "PART" else None
+    word = link.head.word
+    if word in _NOT_SPATIAL:
+        return None
+    verb = link.whole().parent
+    if verb is None or verb.kind in ("noun", "list") or link.lead:
+        return word if word != "to" else None
+    if verb.kind != "verb":
+        return None
+    action = _action(verb)
+    if action is None or (action == "with" and word == "with"):
+        return None
+    is_first = next(c for c in verb.children if c.kind != "adverb") is link.whole()
+    if not is_first or not action:
+        return word if word not in ("to", "of", "with", "by", "from", "into") else None
+    return f"{action} {word}"
+
+
+def _predications(node: Node, topic: Node | None) -> Iterator[Statement]:
+    """An adjective after its noun, a verb with nothing after it, or a loose word of a prompt."""
+    subject = node.subject()
+    of_picture = subject is None or not is_thing(subject.items()[0]) or bool(node.whole().lead)
+    if found := scene.word_statement(node, node.tokens if node.kind != "verb" else [t for t in node.tokens if t.tag not in ("BE", "AUX")] or node.tokens, of_picture):
+        yield found._replace(words=())
+        return
+    if subject and subject.head.word in _BACKGROUNDS and node.head.word in WORDS["blurs"]:
+        if found := scene.word_statement(subject, [node.head], of_picture=False):
+            yield Statement(found.claim, node)
+        return
+    if node.kind == "adverb" or any(child.kind != "adverb" for child in node.children):
+        return
+    if node.kind == "adjective":
+        if node.head.word in _UNCHECKABLE or (node.parent and node.parent.kind == "preposition"):
+            return
+        text = spell(node.tokens)
+        for thing in _things(node, topic if subject else None):
+            yield Statement(_about(thing, "attribute", text, node.tokens, before=text), node)
+    elif (action := _action(node)) and action != "with" and action not in WORDS["transitive_ings"] - {"eating", "drinking", "reading", "playing"}:
+        before, after = (action, "") if node.head.tag == "PART" and " " not in action else ("", action)
+        for thing in _things(node, topic):
+            yield Statement(_about(thing, "attribute", action, [node.head], before, after), node)

@@ -1,0 +1,107 @@
+"""Claims about the picture as a whole: its style, its camera and its light."""
+
+from collections.abc import Iterator, Sequence
+
+from recap.audit.claims.claim import SCENE, Claim, ClaimType
+from recap.audit.claims.lexicon import WORDS
+from recap.audit.claims.nodes import Node
+from recap.audit.claims.phrasing import article, indefinite
+from recap.audit.claims.statement import Statement, span, spell
+from recap.audit.claims.tokens import Token
+
+_PICTURES = WORDS["pictures"] | WORDS["media"] | WORDS["camera_nouns"] | {"style", "aesthetic"}
+_BACKGROUNDS = frozenset({"background", "backdrop", "foreground"})
+_LIGHTS = WORDS["lights"] | WORDS["light_nouns"]
+_TIMES = {"night": "a night scene", "nighttime": "a night scene", "daytime": "daylight"}
+_TIMES |= {time: f"{time} light" for time in ("dusk", "dawn", "golden hour", "blue hour")}
+_TIMES |= {"twilight": "twilight", "chiaroscuro": "chiaroscuro lighting"}
+_HEADS = _PICTURES | _LIGHTS | WORDS["effects"] | WORDS["styles"] | WORDS["views"]
+
+
+def is_about_scene(noun: Node) -> bool:
+    """Tell "a painting of a man" and "soft light" from "a painting on the wall" and "a light"."""
+    head = noun.head.entry.singular
+    if head not in _HEADS:
+        return False
+    if head not in WORDS["media"]:
+        return head != "light" or not noun.visible
+    if noun.plural or noun.determiner.tag == "POSS":
+        return False
+    above = list(noun.whole().ancestry())[1:]
+    if any(node.visible or node.head.word in ("there", "") and node.kind == "noun" for node in above):
+        return False
+    hung = [c for c in noun.children if c.head.word in ("on", "above", "hangs", "hanging", "behind")]
+    return not hung or any(child.head.word == "of" for child in noun.children)
+
+
+def noun_statements(noun: Node) -> Iterator[Statement]:
+    """Of a noun that `is_about_scene`."""
+    head = noun.head.entry.singular
+    qualifiers = noun.modifiers + [[token] for token in noun.name[:-1]]
+    if head in _LIGHTS:
+        yield from _light(noun, qualifiers)
+        return
+    if head in WORDS["effects"]:
+        phrase = "a shallow depth of field" if head == "depth of field" else head
+        yield _statement("camera", head, phrase, noun, ())
+        return
+    for words in qualifiers:
+        if found := word_statement(noun, words, of_picture=True):
+            yield found
+        elif head == "style" and words[-1].word not in WORDS["opinions"]:
+            yield _styled(noun, words)
+    if head in WORDS["media"] and noun.determiner.word != "the":
+        kept = [t for t in noun.name[:-1] if t.word not in WORDS["styles"] | WORDS["views"]][-1:]
+        kept = kept or [m[0] for m in noun.modifiers if m[0].word == "digital"]
+        medium = spell([*kept, noun.head])
+        if medium not in ("art", "artwork", "photography"):
+            kind: ClaimType = "camera" if head in ("portrait", "selfie") else "style"
+            yield _statement(kind, medium, indefinite(medium, head), noun, ())
+    elif found := word_statement(noun, [noun.head], of_picture=True):
+        yield found._replace(words=())
+
+
+def word_statement(node: Node, words: Sequence[Token], of_picture: bool) -> Statement | None:
+    """The claim of one modifier. Most say something of the scene only when said of the picture."""
+    word, text = words[-1].word, spell(words)
+    if word in WORDS["viewpoints"]:
+        return _statement("camera", word, f"a view {word.replace('from side', 'from the side')}", node, words)
+    if word in WORDS["lit"] and text != "lit":
+        return _statement("lighting", text, f"{article(text)} {text} scene", node, words)
+    if word in WORDS["blurs"] and node.head.word in _BACKGROUNDS:
+        text = f"blurred {node.head.word}"
+        return _statement("camera", text, f"a {text}", node, words)
+    if word in WORDS["views"] and (of_picture or word not in ("overhead", "aerial")):
+        word = "close-up" if word in ("closeup", "close up") else word.replace(" ", "-")
+        return _statement("camera", word, f"{article(word)} {word} view", node, words)
+    if not of_picture:
+        return None
+    if word in WORDS["framings"] and node.head.word in WORDS["camera_nouns"]:
+        text = f"{word} {node.head.word}"
+        return _statement("camera", text, f"a {text}", node, words)
+    if word in WORDS["styles"] or text == "black and white":
+        return _styled(node, words if text == "black and white" else words[-1:])._replace(words=words)
+    return None
+
+
+def _styled(node: Node, words: Sequence[Token]) -> Statement:
+    text = spell(words).replace("3 d", "3d").replace("black-and-white", "black and white")
+    return _statement("style", text, f"{article(text)} {text} style", node, words)
+
+
+def _light(noun: Node, qualifiers: list[list[Token]]) -> Iterator[Statement]:
+    head = noun.head.word
+    for words in qualifiers:
+        if words[-1].word in WORDS["light_qualities"] or words[-1].word in WORDS["colours"]:
+            text = f"{spell(words)} {head}"
+            last = len(qualifiers) == 1 and noun.head.entry.singular in WORDS["light_nouns"]
+            found = _statement("lighting", text, indefinite(text, head), noun, words)
+            yield found._replace(words=()) if last else found
+    if noun.head.entry.singular in WORDS["lights"]:
+        head = noun.head.entry.singular
+        yield _statement("lighting", head, _TIMES.get(head) or indefinite(head, head), noun, ())
+
+
+def _statement(kind: ClaimType, text: str, phrase: str, node: Node, words: Sequence[Token]) -> Statement:
+    plural = phrase.endswith(("shadows", "lights", "beams"))
+    return Statement(Claim(kind, text, SCENE, span(words or node.tokens), phrase, plural), node, words)

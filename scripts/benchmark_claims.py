@@ -1,0 +1,107 @@
+"""Measure the claim parser against people's atomic facts, and its speed against a model's.
+
+python scripts/benchmark_claims.py DATA_FOLDER [--server URL --model ID]
+"""
+
+import argparse
+import asyncio
+import json
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from recap.audit.claims.extractors import Extraction, ModelExtractor
+from recap.audit.claims.lexicon import look_up
+from recap.audit.claims.parser import parse_claims
+from recap.engines.fleet import Fleet
+from recap.loop.edits.claims import remove_claims
+from recap.settings.engine import EngineSettings
+
+BUDGET = 64
+EXISTENCE = re.compile(r"\s*there (?:is|are) (.+?)\.?\s*$", re.IGNORECASE)
+AFTER_HEAD = re.compile(
+    r"\s*\(|,| (?:of|in|on|at|with|near|next|behind|under|around|for|to|from|that|which|by) "
+)
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def fact_heads(row: dict[str, Any]) -> set[str]:
+    """The head noun of each "There is ..." fact: its last word before any preposition."""
+    phrases = [found[1] for fact in row["atomic_facts"] if (found := EXISTENCE.match(fact))]
+    heads = [AFTER_HEAD.split(phrase.lower())[0].split()[-1] for phrase in phrases]
+    return {look_up(head).singular for head in heads}
+
+
+def score_objects(rows: list[dict[str, Any]]) -> str:
+    hits = wanted = given = scored = 0
+    for row in rows:
+        if truth := fact_heads(row):
+            found = {c.noun for c in parse_claims(row["caption"], None) if c.type == "object"}
+            hits, wanted, given = hits + len(truth & found), wanted + len(truth), given + len(found)
+            scored += 1
+    return f"{scored} rows, {wanted} objects: recall {hits / wanted:.3f}, precision {hits / given:.3f}"
+
+
+def report_accuracy(data: Path) -> None:
+    rows = read_rows(data / "claims" / "faithscore_atomic_facts.jsonl")
+    photos = list(dict.fromkeys(row["key"].partition("#")[0] for row in rows))
+    tuning = tuple(photos[: len(photos) // 2])  # by photo, since its rows share their nouns
+    print("tuning half  ", score_objects([r for r in rows if r["key"].startswith(tuning)]))
+    print("held-out half", score_objects([r for r in rows if not r["key"].startswith(tuning)]))
+    print("all          ", score_objects(rows))
+
+
+def report_speed(name: str, captions: list[str]) -> None:
+    start = time.perf_counter()
+    claims = [parse_claims(caption, BUDGET) for caption in captions]
+    parsed = time.perf_counter()
+    for caption, own in zip(captions, claims, strict=True):
+        remove_claims(caption, own[:1])
+    parsing, removing = len(captions) / (parsed - start), len(captions) / (time.perf_counter() - parsed)
+    density = sum(map(len, claims)) / len(captions)
+    print(f"{name}: {density:.1f} claims a caption; parses {parsing:,.0f}/s, edits {removing:,.0f}/s")
+
+
+async def report_model(captions: list[str], server: str, model: str | None) -> None:
+    async with Fleet(EngineSettings(server=(server,), model=model)) as fleet:
+        extractor = ModelExtractor(await fleet.engine(await fleet.default_model()), max_tokens=400)
+        await extractor.extract("A cat.", BUDGET)  # the first schema is slow to compile
+        start = time.perf_counter()
+        results: list[Extraction] = await asyncio.gather(
+            *(extractor.extract(caption, BUDGET) for caption in captions)
+        )
+    print(
+        f"{extractor.name}: {len(captions)} captions at once in {time.perf_counter() - start:.1f} s; "
+        f"{sum(len(r.claims) for r in results)} claims, {sum(r.discarded for r in results)} "
+        f"discarded, {sum(r.failed for r in results)} failed"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--server", help="also time the model extractor on this server")
+    parser.add_argument("--model")
+    options = parser.parse_args()
+
+    captions = [r["caption"] for r in read_rows(options.data / "captions" / "vlm_llava_coco.jsonl")]
+    start = time.perf_counter()
+    for caption in captions[:1000]:
+        parse_claims(caption, BUDGET)
+    print(f"parser: 1,000 captions in {time.perf_counter() - start:.2f} s, lexicon loading included")
+    if options.server:
+        asyncio.run(report_model(captions[:10], options.server, options.model))
+    report_accuracy(options.data)
+    for name in ("human_coco", "vlm_mplug_coco", "human_iiw"):
+        rows = read_rows(options.data / "captions" / f"{name}.jsonl")
+        report_speed(name, [row["caption"] for row in rows[:1000]])
+    prompts = (options.data / "prompts" / "diffusiondb.txt").read_text(encoding="utf-8")
+    report_speed("diffusiondb", prompts.splitlines()[:1000])
+
+
+if __name__ == "__main__":
+    main()
