@@ -1,0 +1,102 @@
+"""An object detector as a judge of object and count claims."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from recap.audit.claims.claim import Claim
+from recap.audit.judges.specialist import Specialist
+from recap.data.hub import hub_file
+from recap.data.images import open_image
+from recap.presets import preset
+
+DETECTOR = "facebook/detr-resnet-50"
+_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+_SIZE = {"shortest_edge": 480, "longest_edge": 800}  # the smallest it was trained on
+_MOST_COUNTED = 10
+_NOT_THE_REAL_THING = frozenset({"toy", "stuffed", "model", "plush", "paper", "cartoon", "origami"})
+
+
+class Detector(Specialist):
+    """Knows COCO's 80 classes. "A poodle" is any dog to it, and "two women" two people or more."""
+
+    version = f"{DETECTOR} {_SIZE}"
+
+    def question(self, claim: Claim) -> str | None:
+        """`dog>=2` or `dog==2`."""
+        known = _label_of(claim.target.casefold(), claim.noun.casefold())
+        if known is None:
+            return None
+        label, whole_class = known
+        if claim.type == "object":
+            return f"{label}>=1"
+        if claim.type == "count" and claim.number and claim.number <= _MOST_COUNTED:
+            return f"{label}{'==' if whole_class else '>='}{claim.number}"
+        return None
+
+    def answer(self, image: bytes, questions: Sequence[str]) -> list[float]:
+        found = _detect(image)
+        return [support(question, found) for question in questions]
+
+
+def support(question: str, found: dict[str, list[float]]) -> float:
+    """The score of the nth best box; for an exact count, less that of a box too many."""
+    label, number = question.replace(">=", "==").split("==")
+    last, next_best = found[label][int(number) - 1 :][:2]
+    return last * (1 - next_best) if "==" in question else last
+
+
+def fetch_detector() -> str:
+    """The folder of the detector's files, downloaded if need be."""
+    return str([hub_file(DETECTOR, name) for name in _FILES][-1].parent)
+
+
+def _label_of(target: str, noun: str) -> tuple[str, bool] | None:
+    """The detector's class for a thing, and whether the word means the whole class."""
+    words = _words()
+    if target in words:
+        return words[target]
+    modifiers = target.split()[:-1]
+    head = words.get(noun)
+    if head is None or _NOT_THE_REAL_THING.intersection(modifiers):
+        return None
+    # A "train car" is no car, and a "dog bed" no bed; a "bus passenger" is still a person.
+    if head[0] != "person" and any(word in words for word in modifiers):
+        return None
+    return head[0], False
+
+
+@cache
+def _words() -> dict[str, tuple[str, bool] | None]:
+    classes = preset("detector_words")
+    words: dict[str, tuple[str, bool] | None] = {}
+    for entry in classes.values():
+        words |= dict.fromkeys(filter(None, entry["lookalikes"].split(", ")))
+    for label, entry in classes.items():
+        words |= dict.fromkeys(entry["kinds"].split(), (label, False))
+    for label, entry in classes.items():
+        words |= dict.fromkeys(entry["names"], (label, True))
+    return words
+
+
+def _detect(image: bytes) -> dict[str, list[float]]:
+    """Each class's score in every box, best first."""
+    import torch
+
+    picture = open_image(image, 2 * _SIZE["longest_edge"])
+    processor, model = _load()
+    with torch.inference_mode():
+        logits = model(**processor(images=picture, size=_SIZE, return_tensors="pt")).logits[0]
+    scores = logits.softmax(-1).sort(dim=0, descending=True).values[: _MOST_COUNTED + 1]
+    return {label: scores[:, index].tolist() for index, label in model.config.id2label.items()}
+
+
+@cache
+def _load() -> tuple[Any, Any]:
+    from transformers import AutoImageProcessor, AutoModelForObjectDetection, logging
+
+    folder = fetch_detector()
+    logging.set_verbosity_error()  # its checkpoint has unused batch-norm counters
+    logging.disable_progress_bar()
+    model = AutoModelForObjectDetection.from_pretrained(folder).eval()
+    return AutoImageProcessor.from_pretrained(folder), model
