@@ -1,5 +1,6 @@
 """The TOML presets of `configs/` and the templates of `prompts/`."""
 
+import json
 import tomllib
 from functools import cache
 from importlib.resources import files
@@ -29,6 +30,7 @@ def compile_template(source: str) -> "Template":
     environment = SandboxedEnvironment(
         undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
     return environment.from_string(source)
 
 

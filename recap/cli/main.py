@@ -7,6 +7,7 @@ from importlib import import_module
 import click
 
 from recap import __version__
+from recap.cli.logs import show_logs
 from recap.errors import RecapError
 from recap.text.terminal import printable
 
@@ -40,5 +41,6 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="recap")
 def main() -> None:
     """Caption images the way people write prompts, audit the captions, and repair them."""
+    show_logs()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

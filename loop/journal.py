@@ -1,0 +1,94 @@
+"""A shard's model answers, saved as they come, so that a stopped run does not ask again.
+
+The loop is deterministic once the answers are known. So a rerun simply starts the shard afresh, and
+finds here what it would have had to wait for.
+"""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from recap.data.files import write_whole
+from recap.errors import UsageError
+
+ValueT = TypeVar("ValueT")
+
+VERSION = 1
+SAVE_SECONDS = 10.0
+
+
+class _Page(msgspec.Struct):
+    version: int
+    entries: list[tuple[bytes, msgspec.Raw]]  # keys as bytes, since file names need not be UTF-8
+
+
+class Journal:
+    """Without a folder it remembers only while the process lives."""
+
+    def __init__(self, folder: Path | None = None, settings_id: str = "") -> None:
+        self._folder = folder
+        self._settings_id = settings_id
+        self._entries: dict[str, dict[str, Any]] = defaultdict(dict)
+        self._unsaved: dict[str, list[str]] = defaultdict(list)
+        for path in sorted(folder.glob(f"*.{settings_id}.*.json")) if folder else ():
+            self._read(path)
+
+    def get(self, stage: str, key: str, kind: type[ValueT]) -> ValueT | None:
+        value = self._entries[stage].get(key)
+        return msgspec.json.decode(value, type=kind) if isinstance(value, msgspec.Raw) else value
+
+    def put(self, stage: str, key: str, value: object) -> None:
+        self._entries[stage][key] = value
+        if self._folder:
+            self._unsaved[stage].append(key)
+
+    def take_unsaved(self) -> dict[Path, bytes]:
+        """New files for all that was put since the last call. None of them ever changes."""
+        unsaved, self._unsaved = self._unsaved, defaultdict(list)
+        files = {}
+        for stage, keys in unsaved.items():
+            entries = [(k.encode(errors="surrogatepass"), self._entries[stage][k]) for k in keys]
+            name = f"{stage}.{self._settings_id}.{secrets.token_hex(6)}.json"
+            files[(self._folder or Path()) / name] = msgspec.json.encode(_Page(VERSION, entries))
+        return files
+
+    @asynccontextmanager
+    async def saving(self, keep: bool) -> AsyncIterator[None]:
+        """Save now and then, and at the end unless the block finished and nothing is to be kept."""
+
+        async def save_regularly() -> None:
+            while True:
+                await asyncio.sleep(SAVE_SECONDS)
+                await asyncio.to_thread(_write, self.take_unsaved())
+
+        finished = False
+        try:
+            async with asyncio.TaskGroup() as group:
+                saver = group.create_task(save_regularly())
+                yield
+                saver.cancel()
+            finished = True
+        finally:
+            if keep or not finished:
+                _write(self.take_unsaved())
+
+    def _read(self, path: Path) -> None:
+        try:
+            page = msgspec.json.decode(path.read_bytes(), type=_Page)
+        except msgspec.DecodeError:
+            return  # what it held is asked again
+        if page.version > VERSION:
+            raise UsageError(f"{path} was written by a later recap: upgrade to carry on.")
+        entries = {key.decode(errors="surrogatepass"): value for key, value in page.entries}
+        self._entries[path.name.partition(".")[0]] |= entries
+
+
+def _write(files: dict[Path, bytes]) -> None:
+    for path, content in files.items():
+        write_whole(path, content)

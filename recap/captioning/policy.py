@@ -1,0 +1,81 @@
+"""A policy: the instruction that a captioner gets, and how its reply is sampled."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from jinja2 import TemplateError
+
+from recap.engines.interface import Sampling
+from recap.errors import SampleError, UsageError
+from recap.presets import compile_template, preset, template_source
+from recap.settings.base import nearest
+from recap.settings.caption import CaptionSettings
+
+LONGEST_HINT = 1000  # characters; the rest of a longer alt text is not shown
+
+
+class Policy(msgspec.Struct, frozen=True):
+    """See configs/policies.toml for the fields."""
+
+    name: str
+    source: str
+    small: bool
+    sampling: Sampling
+    lead_in: str = ""
+    rounds: int = 3
+    hints: bool = False
+    tag_list: bool = False
+
+    @classmethod
+    def load(cls, settings: CaptionSettings, small: bool = False) -> Self:
+        """`small` is for a model that follows only short instructions."""
+        known = preset("policies")
+        built_in = [name for name in known if name != "custom"]
+        name = settings.policy
+        if name in built_in:
+            source, values = template_source(name), known[name]
+        else:
+            source, values = _read_template(Path(name), built_in), known["custom"]
+            name = Path(name).name
+        values = values | (values.get("small", {}) if small else {})
+        policy = msgspec.convert(values | {"name": name, "source": source, "small": small}, cls)
+        changes = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
+        changes = {key: value for key, value in changes.items() if value is not None}
+        policy = msgspec.structs.replace(
+            policy,
+            sampling=replace(policy.sampling, **changes),  # type: ignore[arg-type]
+            rounds=policy.rounds if settings.rounds is None else settings.rounds,
+            hints=policy.hints or settings.hints or name not in built_in,
+        )
+        try:
+            if not all(policy.instruction(hint, 64) for hint in (None, "a hint")):
+                raise UsageError(f"The policy {settings.policy} is empty.")
+        except SampleError as error:
+            raise UsageError(f"Cannot use {settings.policy}: {error}.") from None
+        return policy
+
+    def instruction(self, hint: str | None, words: int) -> str:
+        """A hint is passed as a value, so whatever it holds stays text."""
+        hints = " ".join(hint[:LONGEST_HINT].split()) if hint and self.hints else ""
+        try:
+            template = compile_template(self.source)
+            return template.render(hints=hints, words=words, small=self.small).strip()
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
+            raise SampleError(
+                f"the policy fails{line}: {error} (its variables are hints, words and small)"
+            ) from None
+
+
+def _read_template(path: Path, built_in: list[str]) -> str:
+    if not path.is_file():
+        raise UsageError(
+            f"There is no policy or file {str(path)!r}{nearest(str(path), built_in)}: "
+            f"choose {', '.join(built_in)}, or a Jinja2 file."
+        )
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise UsageError(f"Cannot read the policy {path} as UTF-8 text: {error}.") from None

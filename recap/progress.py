@@ -1,0 +1,86 @@
+"""Progress on stderr: bars on a terminal, and a plain line now and then anywhere else."""
+
+import logging
+import sys
+import time
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.table import Table
+
+log = logging.getLogger(__name__)
+
+LINE_SECONDS = 20.0
+
+
+@dataclass
+class _Stage:
+    done: int = 0
+    known: int = 0  # items that have been queued
+    foreseen: int = 0  # an estimate of all there will be
+    started: float = field(default_factory=time.monotonic)
+    updated: float = 0.0
+
+    @property
+    def total(self) -> int:
+        return max(self.known, self.foreseen, 1)
+
+    def __str__(self) -> str:
+        about = "about " if self.foreseen > self.known else ""
+        text = f"{self.done:,} of {about}{self.total:,}"
+        if self.done and self.updated > self.started:
+            rate = self.done / (self.updated - self.started)
+            text += f", {rate:,.{0 if rate >= 100 else 2}f} a second"
+            if self.done < self.total:
+                text += f", {timedelta(seconds=round((self.total - self.done) / rate))} left"
+        return text
+
+
+class Progress:
+    """It shows nothing unless the `recap` logger lets INFO through, as the command line does."""
+
+    def __init__(self) -> None:
+        self._stages: dict[str, _Stage] = {}
+        self._live: Live | None = None
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+            from rich.console import Console
+            from rich.live import Live
+
+            console = Console(stderr=True)
+            self._live = Live(console=console, get_renderable=self._bars, redirect_stdout=False)
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def expect(self, stage: str, items: int) -> None:
+        self._stages.setdefault(stage, _Stage()).known += items
+
+    def foresee(self, stage: str, total: int) -> None:
+        self._stages.setdefault(stage, _Stage()).foreseen = total
+
+    def advance(self, stage: str) -> None:
+        state = self._stages[stage]
+        state.done += 1
+        state.updated = time.monotonic()
+        if not self._live and state.updated - self._last_line > LINE_SECONDS:
+            self._last_line = state.updated
+            log.info("%s: %s.", stage, state)
+
+    def _bars(self) -> "Table":
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table.grid(padding=(0, 2))
+        for name, stage in list(self._stages.items()):
+            table.add_row(Text(name), ProgressBar(stage.total, stage.done, 24), Text(str(stage)))
+        return table
