@@ -10,6 +10,7 @@ from pathlib import Path
 
 from recap.data.folders.entries import Concept, Entry
 from recap.data.folders.indexes import Index, names_an_image
+from recap.data.folders.scan import stem
 from recap.data.folders.sidecars import sidecar_bytes
 from recap.errors import UsageError
 
@@ -29,6 +30,7 @@ class Folder:
     """Subfolders with images that were left out for want of `recursive`."""
     caption_home: Path | None
     """Where the user said that captions are kept."""
+    images_home: Path | None = None
 
     @cached_property
     def by_key(self) -> dict[str, Entry]:
@@ -90,19 +92,21 @@ class Folder:
             )
         return folder / (image.stem + sidecar.suffix)
 
-    def text_caches(self, keys: Iterable[str]) -> list[Path]:
-        """Trainers' cached encodings of these captions, which hide any change to them."""
-        stems: dict[Path, set[str]] = defaultdict(set)
+    def text_caches(self, keys: Iterable[str]) -> dict[Path, str]:
+        """Trainers' cached encodings of these captions, each with its key. They hide any change."""
+        owners: dict[str, dict[str, str]] = defaultdict(dict)
         for key in keys:
             if image := self.by_key[key].image:
-                stems[Path(image).parent].add(Path(image).stem)
-        caches = []
-        for folder, names in stems.items():
-            for path in [*folder.glob("*_te*"), *folder.glob("*cache*/*_te*")]:
-                found = _TEXT_CACHE.fullmatch(path.name)
-                if found and (found[1] in names or _without_model_name(found[1]) in names):
-                    caches.append(path)
-        return sorted(caches)
+                directory, _, name = image.rpartition(os.sep)
+                owners[directory][stem(name)] = key
+        caches = {}
+        for directory, by_stem in owners.items():
+            for path in [*Path(directory).glob("*_te*"), *Path(directory).glob("*cache*/*_te*")]:
+                if found := _TEXT_CACHE.fullmatch(path.name):
+                    owner = by_stem.get(found[1]) or by_stem.get(_without_model_name(found[1]))
+                    if owner:
+                        caches[path] = owner
+        return dict(sorted(caches.items()))
 
     @cached_property
     def _models(self) -> dict[str | None, Entry]:

@@ -8,7 +8,7 @@ import io
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -16,15 +16,18 @@ from typing import Any
 
 from msgspec import Struct
 
+from recap.data.fields import CAPTION_NAMES, find_field, tidy
 from recap.data.folders.entries import Problem
 from recap.data.folders.json_spans import Span, members
 from recap.data.folders.scan import IMAGE_SUFFIXES
-from recap.data.folders.sidecars import BOM, bad_encoding, tidy
+from recap.data.folders.sidecars import BOM, bad_encoding
 from recap.errors import UsageError
 from recap.settings.shared import InputSettings
 
-NAME_FIELDS = ("file_name", "image_path", "image", "filename", "image_file", "file", "path", "img")
-CAPTION_FIELDS = ("caption", "text", "prompt", "captions", "tags", "description")
+NAME_FIELDS = (
+    *("file_name", "image_path", "image", "filename", "image_file", "image_name"),
+    *("file", "file_path", "path", "img"),
+)
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
@@ -87,15 +90,10 @@ class Index(ABC):
             done = end
         return "".join([*pieces, self.text[done:]]).encode(errors="surrogateescape")
 
-    def _choose_fields(self, names: Iterable[str]) -> bool:
-        by_lower = {name.strip().lower(): name for name in names}
-
-        def first(chosen: str | None, usual: tuple[str, ...]) -> str | None:
-            wanted = (chosen.lower(),) if chosen else usual
-            return next((by_lower[name] for name in wanted if name in by_lower), None)
-
-        self.name_field = first(self.settings.key_field, NAME_FIELDS)
-        self.caption_field = first(self.settings.caption_field, CAPTION_FIELDS)
+    def _choose_fields(self, names: Collection[str]) -> bool:
+        name, caption = self.settings.key_field, self.settings.caption_field
+        self.name_field = find_field(names, [name] if name else NAME_FIELDS)
+        self.caption_field = find_field(names, [caption] if caption else CAPTION_NAMES)
         return self.name_field is not None and self.caption_field is not None
 
     def _add_row(self, name: Any, value: Any, place: Any, where: str) -> None:
@@ -275,7 +273,7 @@ def read_index(path: Path, settings: InputSettings) -> Index:
     if not index.rows:
         raise UsageError(
             f"{path} has no UTF-8 rows with an image name ({', '.join(NAME_FIELDS[:3])}) and a "
-            f"caption ({', '.join(CAPTION_FIELDS[:3])}); choose other columns with --key-field "
+            f"caption ({', '.join(CAPTION_NAMES[:3])}); choose other columns with --key-field "
             "and --caption-field."
         )
     return index

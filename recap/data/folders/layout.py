@@ -33,11 +33,18 @@ def read_folder(
     stored = _existing(settings.captions) if settings.captions else None
     if root.is_file():
         root, stored = root.parent, root
-    top = _top(root)
     if not stored and not settings.images_dir:
-        return _read_together(root, top, settings, recursive)
+        return _read_together(root, _top(root), settings, recursive)
+    images_home = _existing(settings.images_dir) if settings.images_dir else None
+    folder = _read_apart(root, _top(images_home or root), stored, settings, recursive)
+    folder.images_home = images_home
+    return folder
 
-    image_top = _top(_existing(settings.images_dir)) if settings.images_dir else top
+
+def _read_apart(
+    root: Path, image_top: Directory, stored: Path | None, settings: InputSettings, recursive: bool
+) -> Folder:
+    """The user has said where the images are, or the captions."""
     images = _own(image_top, recursive, wanted="images")
     if stored and stored.is_file():
         indexes = [(read_index(stored, settings), _prefix_within(stored.parent, root))]
@@ -45,13 +52,13 @@ def read_folder(
         if not recursive and any(entry.image is None for entry in pairing.others):
             images = _linked(images, _rest(image_top, images), [], indexes)[0]
             pairing = _pair(images, [], indexes)
-        return _finish(root, pairing, indexes, _unread(image_top, images), stored)
-    captions = _own(_top(stored) if stored else top, recursive, wanted="captions")
-    if settings.images_dir and not stored:
-        known = {directory.path for directory in images}
-        images = [directory for directory in captions if directory.path not in known] + images
-    indexes = _indexes(captions, images, settings)
-    pairing = _pair(images, captions, indexes)
+    else:
+        captions = _own(_top(stored or root), recursive, wanted="captions")
+        if not stored:  # images beside the captions count too
+            known = {directory.path for directory in images}
+            images = [directory for directory in captions if directory.path not in known] + images
+        indexes = _indexes(captions, images, settings)
+        pairing = _pair(images, captions, indexes)
     return _finish(root, pairing, indexes, _unread(image_top, images), stored or root)
 
 

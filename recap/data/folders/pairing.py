@@ -1,5 +1,6 @@
 """Which caption belongs to which image."""
 
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -139,7 +140,9 @@ class Pairing:
         for ending in _endings(name):
             owners = self._by_ending.get(ending, [])
             if apart:
-                owners = [entry for entry in owners if home(entry) not in self._captioned_beside]
+                owners = [
+                    entry for entry in owners if _directory_of(entry) not in self._captioned_beside
+                ]
             if owners:
                 base = name.rpartition("/")[2]
                 exact = [entry for entry in owners if entry.key.endswith(base)]
@@ -147,10 +150,8 @@ class Pairing:
         return 0, []
 
 
-def home(entry: Entry) -> str:
-    """The path of the directory that holds an entry's image."""
-    image = entry.image or ""
-    return image[: image.rindex(".") - len(entry.key.rpartition("/")[2])]
+def _directory_of(entry: Entry) -> str:
+    return (entry.image or "").rpartition(os.sep)[0] + os.sep
 
 
 def _endings(name: str) -> Iterator[str]:

@@ -3,14 +3,11 @@
 import codecs
 from pathlib import Path
 
+from recap.data.fields import tidy
 from recap.data.folders.entries import Problem
 
 MOST_BYTES = 1 << 20
 BOM = Problem("bom", "UTF-8 BOM present")
-
-
-def tidy(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def bad_encoding(offset: int) -> Problem:
@@ -35,7 +32,7 @@ def read_sidecar(path: str) -> tuple[str, tuple[Problem, ...]]:
     else:
         if "\0" in text:  # UTF-16 with no mark
             problems = (bad_encoding(raw.index(0)),)
-    return tidy(text.removeprefix("\ufeff")), problems
+    return tidy(text), problems
 
 
 def sidecar_bytes(caption: str, like: Path | None) -> bytes:

@@ -1,0 +1,133 @@
+"""How the LoRA checks read a caption: as segments between commas, and words within them.
+
+Unlike the units of the surface measures, a word keeps its hyphens and underscores, since
+`close-up` and `blue_hair` are each one tag. In scripts written without spaces, a word is one
+character, or one run of Japanese kana.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from recap.text.units import _marks as combining_marks
+
+Words = tuple[str, ...]
+Span = tuple[int, int]
+
+_HAN = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_HIRAGANA = "\u3041-\u3096"
+_KATAKANA = "\u30a1-\u30fa\u30fc\uff66-\uff9f"
+_SOUTHEAST_ASIAN = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
+_UNSPACED = _HAN + _HIRAGANA + _KATAKANA + _SOUTHEAST_ASIAN
+_ASCII_WORD = r"[0-9a-zA-Z][0-9a-zA-Z'_-]*(?<!['_-])"
+_PLAIN_MARKS = (("’", "'"), ("‘", "'"), ("–", "-"), ("—", "-"))
+CHOICE = re.compile(r"\{[^{}]*\|[^{}]*\}")  # kohya's {a|b}
+_SEGMENT_END = re.compile(r"[,;\n\r、。，；،؛।]|\.(?:\s|$)|\|\|\|")
+
+
+class Located(NamedTuple):
+    word: str
+    start: int
+    end: int
+    segment: int
+
+
+def normalise(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+        for mark, plain in _PLAIN_MARKS:
+            text = text.replace(mark, plain)
+    return text.lower()
+
+
+@cache
+def word_pattern(ascii_only: bool, also: str = "") -> re.Pattern[str]:
+    """Matches a word, or else `also`."""
+    if ascii_only:
+        return re.compile(_ASCII_WORD + also)
+    letter, marks = rf"[^\W_{_UNSPACED}]", combining_marks()
+    return re.compile(
+        rf"{letter}+(?:[{marks}]+|['’‘_–—-]*{letter}+)*|[{_HAN}]|[{_HIRAGANA}]+|[{_KATAKANA}]+"
+        rf"|(?=\w)[{_SOUTHEAST_ASIAN}][{marks}]*{also}"
+    )
+
+
+def words(text: str) -> Words:
+    plain = normalise(text)
+    return tuple(word_pattern(plain.isascii()).findall(plain))
+
+
+def segments(text: str) -> list[str]:
+    """The tags of a tag list, or the clauses of prose, normalised."""
+    pieces = _SEGMENT_END.split(_choices_apart(normalise(text)))
+    return [segment for piece in pieces if (segment := " ".join(piece.split()).strip(". "))]
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether the text holds a script that is written without spaces."""
+    return not text.isascii() and _unspaced().search(text) is not None
+
+
+def joined(term: Sequence[str]) -> str:
+    """Words as they are written together."""
+    text = " ".join(term)
+    return text if text.isascii() else _space_in_unspaced().sub("", text)
+
+
+def parts(term: Sequence[str]) -> Words:
+    """The words with each `blue_hair` taken apart."""
+    return tuple(part for word in term for part in word.split("_") if part)
+
+
+def holds(whole: Sequence[str], part: Sequence[str]) -> bool:
+    """Whether `part` is a run of the words of `whole`."""
+    return f" {' '.join(part)} " in f" {' '.join(whole)} "
+
+
+def located_words(caption: str) -> Iterator[Located]:
+    """Each word, with its place in the caption as the user wrote it."""
+    marked = _choices_apart(caption)
+    segment = end = 0
+    for found in word_pattern(caption.isascii()).finditer(caption):
+        segment += bool(_SEGMENT_END.search(marked[end : found.start()] + "_"))
+        end = found.end()
+        yield Located(normalise(found[0]), found.start(), end, segment)
+
+
+def find_term(caption: str, term: str) -> list[Span]:
+    """Where a caption holds a term: in any case, with spaces or underscores, in one segment."""
+    wanted, most_segments = parts(words(term)), len(segments(term))
+    located = list(located_words(caption))
+    spans: list[Span] = []
+    for place, first in enumerate(located):
+        if (
+            not wanted
+            or not first.word.startswith(wanted[0])
+            or (spans and first.start < spans[-1][1])
+        ):
+            continue
+        found: Words = ()
+        for last in located[place : place + len(wanted)]:
+            found += parts([last.word])
+            if found == wanted and last.segment - first.segment < most_segments:
+                spans.append((first.start, last.end))
+    return spans
+
+
+def _choices_apart(text: str) -> str:
+    """Commas in place of the marks of `{a|b}`, whose choices are never read together."""
+    if "|" not in text:
+        return text
+    return CHOICE.sub(lambda found: re.sub("[{|}]", ",", found[0]), text)
+
+
+@cache
+def _unspaced() -> re.Pattern[str]:
+    return re.compile(f"[{_UNSPACED}]")
+
+
+@cache
+def _space_in_unspaced() -> re.Pattern[str]:
+    return re.compile(f"(?<=[{_UNSPACED}]) | (?=[{_UNSPACED}])")

@@ -1,0 +1,282 @@
+"""The LoRA section of a report: the verdict, the things to fix in order, then the evidence."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from recap.audit.lora.findings import counted, some
+from recap.audit.lora.words import parts, words
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Table, Text
+from recap.settings.lora import LoraSettings
+
+Report = Mapping[str, Any]
+
+_STYLES: dict[str, Style] = {"CRITICAL": "bad", "WARNING": "warn"}
+_MARKS = {"CRITICAL": "!", "WARNING": "*"}
+_CAUSES: list[Text] = [
+    [
+        Span("Some of those images do not show it.", "strong"),
+        " The captions are wrong: take the term out there, or name what the image does show.",
+    ],
+    [
+        Span("Every image shows it.", "strong"),
+        " Deleting the word changes nothing, since the model learns it from the pixels. Add images "
+        "without it or, if it is part of the subject, declare it with --fuse.",
+    ],
+]
+
+
+def lora_blocks(report: Report, settings: LoraSettings) -> list[Block]:
+    fused = [row for row in report["df"]["primary"] if row["severity"] in _STYLES]
+    return [
+        Paragraph(_verdict(report["summary"])),
+        Paragraph(_about(report)),
+        *_to_fix(report, fused, settings),
+        *_fused_terms(report, fused, settings),
+        *_term_table(report, settings),
+        *_notes(report, settings),
+    ]
+
+
+def lora_comparison_blocks(reports: Sequence[Report], settings: LoraSettings) -> list[Block]:
+    labels = [report["meta"]["label"] for report in reports]
+    if len(set(labels)) < len(labels):
+        labels = [report["meta"]["dir"] for report in reports]
+    columns = range(1, len(reports) + 1)
+    figures = [_compared_figures(report) for report in reports]
+    rows: list[list[Text]] = [[name, *(each[name] for each in figures)] for name in figures[0]]
+    blocks: list[Block] = [Heading("LoRA checks"), Table(["", *labels], rows, columns)]
+    if terms := _compared_terms(reports):
+        blocks += [
+            Heading("Common terms"),
+            Table(["term", *labels], terms[: settings.max_rows], columns),
+            *_left_out(len(terms) - settings.max_rows, "term", "--max-rows"),
+            _dim("! CRITICAL, * WARNING, - under the INFO threshold."),
+        ]
+    failing: list[Text] = [
+        [Span(label, "code"), f": {'; '.join(_critical_messages(report))}."]
+        for label, report in zip(labels, reports, strict=True)
+        if report["summary"]["critical"]
+    ]
+    blocks += [Heading("CRITICAL findings"), Items(failing)] if failing else []
+    return [*blocks, _dim("Fewer findings mean more varied captions, not always a better LoRA.")]
+
+
+def _verdict(summary: Report) -> Text:
+    counts = f"{summary['critical']} CRITICAL, {summary['warning']} WARNING"
+    if summary["critical"]:
+        return [Span("FAIL", "bad"), f"  {counts}. Fix the CRITICAL findings before you train."]
+    if summary["warning"]:
+        return [Span("PASS", "warn"), f"  {counts}. Read the warnings before you train."]
+    return [Span("PASS", "good"), "  Nothing to fix."]
+
+
+def _about(report: Report) -> Text:
+    meta, pairing, trigger = report["meta"], report["pairing"], report["trigger"]
+    images = counted(pairing["images"], "image") if pairing["images"] else "no images"
+    lengths = report["distribution"]
+    text: list[str | Span] = [
+        Span(meta["label"], "code"),
+        f": {counted(pairing['captions'], 'caption')}, {images}; {lengths['min']} to "
+        f"{lengths['max']} words, type-token ratio {lengths['type_token_ratio']:.2f}.\n",
+    ]
+    if not trigger["triggers"]:
+        return [*text, "No trigger was given or found. If the set has one, give it with --trigger."]
+    for number, each in enumerate(trigger["triggers"]):
+        place = f", {each['place']}" if each["place"] in ("first", "last") else ""
+        text += ["; " if number else "Trigger ", Span(each["trigger"], "code")]
+        text.append(f" in {each['present']:,} of {each['total']:,}{place}")
+    return [
+        *text,
+        f" [INFERRED from the {meta['trigger_source']}]." if meta["trigger_inferred"] else ".",
+    ]
+
+
+def _to_fix(report: Report, fused: list[Report], settings: LoraSettings) -> Iterator[Block]:
+    items: list[Text] = []
+    for severity, style in _STYLES.items():
+        findings = [found for found in report["fixes"] if found["severity"] == severity]
+        # Fused terms come after what stops or derails a trainer, and before the rest.
+        early = [found for found in findings if found["check"] in ("pairing", "trigger")]
+        items += [_finding(found, settings) for found in early]
+        if terms := [f"'{row['term']}'" for row in fused if row["severity"] == severity]:
+            how = "nearly every caption" if severity == "CRITICAL" else "most captions"
+            subject = counted(len(terms), "term is", "terms are")
+            items.append(
+                [Span(severity, style), f" {subject} in {how}: ", Span(some(terms, 6), "code"), "."]
+            )
+        items += [_finding(found, settings) for found in findings if found not in early]
+    if items:
+        yield Heading("To fix, in order")
+        yield Items(items, numbered=True)
+
+
+def _finding(found: Report, settings: LoraSettings) -> Text:
+    severity = found["severity"]
+    text: list[str | Span] = [Span(severity, _STYLES.get(severity, "dim")), f" {found['message']}"]
+    if found["details"] and settings.list_files:
+        text += [": ", Span(some(found["details"], settings.list_files), "code")]
+    advice = f"{found['effect']} {found['action']}".strip()
+    return [*text, f".\n{advice}" if severity in _STYLES else f". {advice}"]
+
+
+def _fused_terms(report: Report, fused: list[Report], settings: LoraSettings) -> Iterator[Block]:
+    if not (explained := fused[: settings.max_interpret]):
+        return
+    yield Heading("Fused terms")
+    yield Paragraph(
+        "Each has one of two causes. Only the images can say which; --judge auto looks."
+    )
+    yield Items(_CAUSES, numbered=True)
+    items: list[Text] = []
+    said_before: dict[str, str] = {}
+    for row in explained:
+        reading = report["interpretation"][f"{row['view']}\t{row['term']}"]
+        item: list[str | Span] = [Span(row["severity"], _STYLES[row["severity"]]), " "]
+        item += [Span(row["term"], "code"), f" is in {_share(row, report['df']['n_captions'])}."]
+        item += [f" {note}" for note in reading["notes"] if note not in said_before]
+        said_before |= dict.fromkeys(reading["notes"], "")
+        if settings.list_files:
+            files = some(row["files"], settings.list_files, row["df"])
+            earlier = said_before.setdefault("\n".join(row["files"]), row["term"])
+            same = earlier != row["term"] and len(files) > 40
+            item += (
+                [f" Same files as '{earlier}'."]
+                if same
+                else ["\nLook at ", Span(files, "code"), "."]
+            )
+        items.append(item)
+    yield Items(items)
+    yield from _left_out(len(fused) - len(explained), "term", "--max-interpret")
+
+
+def _share(row: Report, captions: int) -> str:
+    if subject := row["subject"]:
+        return f"{row['by_trigger'][subject]:.0%} of the captions of '{subject}'"
+    return f"{row['df']:,} of {captions:,} captions"
+
+
+def _term_table(report: Report, settings: LoraSettings) -> Iterator[Block]:
+    """A fragment shows beside the phrase that it folds into, and not on a row of its own."""
+    table = report["df"]
+    listed = [row for row in table["rows"] if _has_own_row(row)]
+    kept = {id(row) for row in [row for row in listed if not row["declared"]][: settings.max_rows]}
+    shown = [row for row in listed if row["declared"] or id(row) in kept]
+    columns = {"captions": "df_ratio"}
+    if len({concept["repeats"] for concept in report["trainer"]["concepts"]}) > 1:
+        columns["with repeats"] = "weighted_ratio"
+    rows: list[list[Text]] = [
+        [
+            Span(row["severity"], _STYLES.get(row["severity"], "dim")),
+            Span(row["term"], "code"),
+            f"{row['df']:,}",
+            *(f"{row[key]:.1%}" for key in columns.values()),
+            *([f"{row['p_given_trigger']:.2f}"] if table["n_with_trigger"] else []),
+            Span(_remark(row, table["rows"]), "dim"),
+        ]
+        for row in shown
+    ]
+    if rows:
+        figures = ["df", *columns, *(["P(term|trigger)"] if table["n_with_trigger"] else [])]
+        yield Heading("Common terms")
+        yield Table(["", "term", *figures, ""], rows, range(2, 2 + len(figures)))
+    yield from _left_out(len(listed) - len(shown), "term", "--max-rows")
+    relational = [
+        f"{row['term']} {row['df_ratio']:.0%}"
+        for row in table["suppressed"]
+        if row["suppressed_reason"] == "relational word"
+    ]
+    if hidden := table["suppressed"]:
+        among = f", among them {some(relational, 4)}" if relational else ""
+        yield _dim(
+            f"Not flagged: {counted(len(hidden), 'term')} of function or relational words{among} "
+            "(--no-stopwords flags them)."
+        )
+    if any(row["df"] for row in table["intended"]):
+        yield _dim("No prompt will remove or vary an INTENDED term.")
+
+
+def _has_own_row(row: Report) -> bool:
+    if row["declared"]:
+        return True
+    return not row["subsumed_by"] and (row["flagged"] or row["severity"] == "INTENDED")
+
+
+def _remark(row: Report, rows: list[Report]) -> str:
+    remarks = [f"with {row['subject']}"] if row["subject"] and row["flagged"] else []
+    if row["flagged"]:
+        fragments = [r["term"] for r in rows if r["subsumed_by"] == row["term"] and r["flagged"]]
+        remarks += [f"also {some(fragments, 3)}"] if fragments else []
+    return "; ".join(remarks)
+
+
+def _notes(report: Report, settings: LoraSettings) -> Iterator[Block]:
+    notes = [_finding(found, settings) for found in report["fixes"] if found["severity"] == "INFO"]
+    if len(concepts := report["trainer"]["concepts"]) > 1:
+        rows: list[list[Text]] = [
+            [
+                Span(c["folder"], "code"),
+                f"{c['images']:,}",
+                str(c["repeats"]),
+                f"{c['share_of_steps']:.0%}",
+            ]
+            for c in concepts
+        ]
+        yield Heading("kohya folders")
+        yield Table(["folder", "images", "repeats", "of the steps"], rows, (1, 2, 3))
+    if notes:
+        yield Heading("Notes")
+        yield Items(notes)
+
+
+def _compared_figures(report: Report) -> dict[str, Text]:
+    trigger, summary, lengths = report["trigger"], report["summary"], report["distribution"]
+    inferred = " [INFERRED]" if report["meta"]["trigger_inferred"] else ""
+    return {
+        "verdict": Span("FAIL", "bad") if summary["critical"] else Span("PASS", "good"),
+        "CRITICAL / WARNING": f"{summary['critical']} / {summary['warning']}",
+        "captions": f"{report['pairing']['captions']:,}",
+        "trigger": Span(trigger["trigger"] + inferred, "code") if trigger["trigger"] else "none",
+        "hold the trigger": f"{trigger['coverage']:.0%}" if trigger["trigger"] else "-",
+        "open with it": f"{trigger['first_token_pct']:.0%}" if trigger["trigger"] else "-",
+        "median words": f"{lengths['median']:g}",
+        "type-token ratio": f"{lengths['type_token_ratio']:.3f}",
+        "words used once": f"{lengths['hapax']:,}",
+        "identical groups": f"{len(report['redundancy']['exact']):,}",
+        "near-duplicate groups": f"{len(report['redundancy']['near_groups']):,}",
+    }
+
+
+def _compared_terms(reports: Sequence[Report]) -> list[list[Text]]:
+    def same_term(row: Report) -> tuple[str, ...]:
+        return parts(words(row["term"])) or (row["term"],)
+
+    by_set = [{same_term(row): row for row in reversed(r["df"]["rows"])} for r in reports]
+    primary = [row for report in reports for row in report["df"]["primary"]]
+    names: dict[tuple[str, ...], str] = {}
+    for row in sorted(primary, key=lambda row: (-row["df_ratio"], row["term"])):
+        names.setdefault(same_term(row), row["term"])
+    return [
+        [Span(name, "code"), *(_cell(rows.get(term)) for rows in by_set)]
+        for term, name in names.items()
+    ]
+
+
+def _cell(row: Report | None) -> Text:
+    if row is None:
+        return "-"
+    severity = row["severity"] if row["flagged"] else ""
+    return Span(f"{row['df_ratio']:.0%}{_MARKS.get(severity, '')}", _STYLES.get(severity, "plain"))
+
+
+def _critical_messages(report: Report) -> Iterator[str]:
+    yield from (found["message"] for found in report["fixes"] if found["severity"] == "CRITICAL")
+    if fused := sum(row["severity"] == "CRITICAL" for row in report["df"]["primary"]):
+        yield counted(fused, "fused term")
+
+
+def _left_out(number: int, noun: str, flag: str) -> list[Block]:
+    return [_dim(f"{counted(number, f'more {noun}')}: raise {flag}.")] if number > 0 else []
+
+
+def _dim(text: str) -> Paragraph:
+    return Paragraph(Span(text, "dim"))
