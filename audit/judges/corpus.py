@@ -14,7 +14,6 @@ from recap.audit.claims.extractors import Extraction, Extractor
 from recap.audit.claims.parser import parse_claims
 from recap.audit.judges.extraction import open_extractor
 from recap.audit.judges.figures import claims_object
-from recap.audit.judges.flow import for_each
 from recap.audit.judges.fused import TermSightings
 from recap.audit.judges.judge import Judge, open_judges
 from recap.audit.judges.panel import JudgeSpec, Panel, choose_panel
@@ -25,6 +24,8 @@ from recap.audit.judges.verdict import Verdict
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.errors import RunError, UsageError
+from recap.gate import Gate
+from recap.progress import Progress
 from recap.settings.judge import ClaimAuditSettings
 
 ROWS_A_TURN = 20_000  # each model sees this many before the next one takes over
@@ -58,8 +59,9 @@ def audit_claims(
 ) -> dict[str, Any]:
     """The `claims` object of `total` rows. `terms` gives the keys that name each fused term."""
     out = settings.claims_out
-    with claim_table(Path(out)) if out is not None else nullcontext() as table:
-        audit = _Audit(settings, budget, seed, tuple(ignore), TermSightings(terms or {}), table)
+    sightings = TermSightings(terms or {})
+    with nullcontext() if out is None else claim_table(Path(out)) as table, Progress() as progress:
+        audit = _Audit(settings, budget, seed, tuple(ignore), sightings, table, progress)
         return run_blocking(audit.run(rows, total))
 
 
@@ -71,7 +73,9 @@ class _Audit:
     ignore: tuple[str, ...]
     sightings: TermSightings
     table: ClaimTable | None
+    progress: Progress
     without_image: int = 0
+    rows_to_come: int = 0
 
     async def run(self, rows: Iterable[Captioned], total: int) -> dict[str, Any]:
         async with Fleet(self.settings) as fleet:
@@ -82,6 +86,8 @@ class _Audit:
             panel = await self._panel(fleet, turn, total)
             judges = await open_judges(panel, fleet, self.settings)
             while turn:
+                unread = total - tally.captions - tally.unsampled - len(turn)
+                self.rows_to_come = round(max(unread, 0) * self.settings.judge_fraction)
                 await self._extract(extractor, turn)
                 for judge in judges:
                     await self._judge(judge, turn)
@@ -132,7 +138,8 @@ class _Audit:
             work.extraction = await extractor.extract(work.row.caption, self.budget, self.ignore)
             guard.note(work.extraction.failed)
 
-        await for_each(turn, extract, lambda: _EXTRACTIONS_IN_FLIGHT, "Extracting claims")
+        gate = Gate(lambda: _EXTRACTIONS_IN_FLIGHT, self.progress)
+        await gate.each(self._stage("Extracting claims"), turn, extract)
 
     async def _judge(self, judge: Judge, turn: Sequence[_Work]) -> None:
         guard = _FailureGuard(f"The judge {judge.spec.name} could read no image or gave no answer")
@@ -147,7 +154,12 @@ class _Audit:
                 guard.note(answers == {"failed"})
 
         pictured = [work for work in turn if work.row.image]
-        await for_each(pictured, check, lambda: judge.capacity, f"Judging with {judge.spec.name}")
+        stage = self._stage(f"Judging with {judge.spec.name}")
+        await judge.gate(self.progress).each(stage, pictured, check)
+
+    def _stage(self, name: str) -> str:
+        self.progress.foresee(name, self.rows_to_come)
+        return name
 
     def _count(self, work: _Work, tally: ClaimTally) -> None:
         row, extraction = work.row, work.extraction

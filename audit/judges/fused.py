@@ -9,9 +9,9 @@ import msgspec
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.parser import parse_claims
-from recap.audit.judges.flow import for_each
 from recap.audit.judges.judge import Judge
 from recap.audit.judges.verdict import ABSTAINED, Verdict
+from recap.progress import Progress
 
 Cause = Literal["everywhere", "varies", "unsure"]
 
@@ -96,6 +96,7 @@ async def diagnose_terms(
     judges: Sequence[Judge],
     terms: Mapping[str, Collection[str]],
     images: Mapping[str, Callable[[], bytes]],
+    progress: Progress | None = None,
 ) -> list[TermDiagnosis]:
     """Look for each term in every image. `terms` gives the keys of the captions that name it."""
     sightings = TermSightings(terms)
@@ -104,8 +105,8 @@ async def diagnose_terms(
         sightings.add(key, await judge.check_file(images[key], sightings.claims))
 
     for judge in judges:
-        capacity = partial(getattr, judge, "capacity")
-        await for_each(list(images), partial(look, judge), capacity, "Looking for fused terms")
+        gate = judge.gate(progress or Progress())
+        await gate.each("Looking for fused terms", list(images), partial(look, judge))
     return sightings.diagnoses()
 
 

@@ -14,6 +14,8 @@ from recap.audit.judges.presets import judge_preset
 from recap.audit.judges.verdict import ABSTAINED, FAILED, Thresholds, Verdict
 from recap.engines.fleet import Fleet
 from recap.errors import SampleError
+from recap.gate import Gate
+from recap.progress import Progress
 from recap.settings.judge import JudgeSettings
 
 
@@ -52,6 +54,9 @@ class Judge:
     def capacity(self) -> int:
         """How many images in flight keep it busy. It may grow once the model has loaded."""
         return self._scorer.capacity
+
+    def gate(self, progress: Progress) -> Gate:
+        return Gate(lambda: self.capacity, progress)
 
     def question(self, claim: Claim) -> str | None:
         """What the judge is asked, or None if it abstains."""

@@ -87,9 +87,10 @@ class PaperScorer(_ModelScorer):
         )
         reply = await (await self._engine()).generate(request)
         try:
-            answers = json.loads(reply.text)
+            # Where no schema is enforced, the object may come in a code fence.
+            answers = json.loads(reply.text[reply.text.index("{") : reply.text.rindex("}") + 1])
             return [_PAPER_ANSWERS.get(str(answers.get(number)).lower()) for number in numbers]
-        except (ValueError, AttributeError):
+        except ValueError:
             return [None] * len(questions)
 
 

@@ -84,7 +84,12 @@ def claim_table(path: Path) -> Iterator[ClaimTable]:
         raise UsageError(f"--claims-out takes a {', '.join(SUFFIXES)} file, not {path}.")
     if path.exists() and not _is_claim_table(path):
         raise UsageError(f"--claims-out would overwrite {path}, which is not a table of claims.")
-    with tempfile.TemporaryDirectory(prefix="recap-claims-") as scratch:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        folder = tempfile.TemporaryDirectory(prefix=".recap-claims-", dir=path.parent)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    with folder as scratch:
         table = ClaimTable(Path(scratch))
         yield table
         table.write(path)
