@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "run": "recap.loop.run",
     "audit_captions": "recap.audit.api",
+    "repair": "recap.loop.repairing.api",
+    "undo": "recap.loop.repairing.undo",
     "build_pool": "recap.audit.surface.pools",
     "RecapError": "recap.errors",
     "UsageError": "recap.errors",

@@ -10,7 +10,7 @@ ItemT = TypeVar("ItemT")
 
 
 class Gate:
-    """Callers share one limit and go in turn, so the next one fills the slots that this one frees."""
+    """Callers share one limit and go in turn, so the next fills the slots that this one frees."""
 
     def __init__(self, capacity: Callable[[], int], progress: Progress) -> None:
         self._capacity = capacity

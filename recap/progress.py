@@ -20,16 +20,16 @@ LINE_SECONDS = 20.0
 class _Stage:
     done: int = 0
     known: int = 0  # items that have been queued
-    foreseen: int = 0  # an estimate of all there will be
+    foreseen: int = 0  # an estimate of those still to be queued
     started: float = field(default_factory=time.monotonic)
     updated: float = 0.0
 
     @property
     def total(self) -> int:
-        return max(self.known, self.foreseen, 1)
+        return max(self.known + self.foreseen, 1)
 
     def __str__(self) -> str:
-        about = "about " if self.foreseen > self.known else ""
+        about = "about " if self.foreseen else ""
         text = f"{self.done:,} of {about}{self.total:,}"
         if self.done and self.updated > self.started:
             rate = self.done / (self.updated - self.started)
@@ -64,8 +64,8 @@ class Progress:
     def expect(self, stage: str, items: int) -> None:
         self._stages.setdefault(stage, _Stage()).known += items
 
-    def foresee(self, stage: str, total: int) -> None:
-        self._stages.setdefault(stage, _Stage()).foreseen = total
+    def foresee(self, stage: str, more: int) -> None:
+        self._stages.setdefault(stage, _Stage()).foreseen = more
 
     def advance(self, stage: str) -> None:
         state = self._stages[stage]

@@ -89,7 +89,8 @@ def _plain_mode(image: Image.Image) -> Image.Image:
 
 
 def _is_srgb(profile: bytes | None) -> bool:
-    return not profile or b"sRGB" in profile
+    """Going by its name, which version 4 profiles spell in UTF-16."""
+    return not profile or b"sRGB" in profile or "sRGB".encode("utf-16-be") in profile
 
 
 def _in_srgb_on_white(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -19,12 +19,13 @@ Read = Callable[[], bytes]
 
 @dataclass(slots=True)
 class Sample:
-    key: str
+    key: str  # valid Unicode, for tables and records
+    stored_key: str  # as it is spelt in the shard
     fields: Mapping[str, Read]  # read only when needed
     image_field: str = ""
     caption: str | None = None
     name: str | None = None  # of the image in its folder
-    lead: tuple[str, ...] = ()  # the trigger and class word that its folder implies
+    entry: Entry | None = None
     problem: str | None = None  # why it cannot be captioned
 
     def image(self) -> bytes:
@@ -44,7 +45,7 @@ def shard_samples(path: Path, settings: InputSettings) -> Iterator[list[Sample]]
 def folder_sample(key: str, name: str, entry: Entry | None) -> Sample:
     """`entry` is None for a file that has gone since the run was planned."""
     if entry is None or entry.image is None:
-        return Sample(key, {}, name=name, problem="the file is no longer there")
+        return Sample(key, key, {}, name=name, problem="the file is no longer there")
     field = os.path.splitext(name)[1][1:].lower().replace("jpeg", "jpg")  # noqa: PTH122
     fields = {field: partial(read_image_file, entry.image)}
     caption = entry.caption
@@ -52,9 +53,12 @@ def folder_sample(key: str, name: str, entry: Entry | None) -> Sample:
         caption = None
         if entry.source and entry.row is None:
             fields["txt"] = Path(entry.source).read_bytes
-    concept = entry.concept
-    lead = tuple(filter(None, (concept.trigger, concept.class_word))) if concept else ()
-    return Sample(key, fields, field, caption, name, lead)
+    return Sample(key, key, fields, field, caption, name, entry)
+
+
+def as_text(name: str | Path) -> str:
+    """A file name that JSON and Parquet can hold: bytes that are not UTF-8 become escapes."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def read_image_file(path: str) -> bytes:
@@ -73,7 +77,8 @@ def _from_shard(
     images: Sequence[str],
     captions: shards.CaptionField | None,
 ) -> Sample:
-    sample = Sample(group.key, {f: partial(tar.read, m) for f, m in group.fields.items()})
+    fields: dict[str, Read] = {f: partial(tar.read, m) for f, m in group.fields.items()}
+    sample = Sample(as_text(group.key), group.key, fields)
     try:
         image = shards.image_member(group, images)
         if any(member.size > MOST_BYTES for member in group.fields.values()):

@@ -12,6 +12,7 @@ from recap.engines import hardware
 from recap.engines.interface import Engine
 from recap.engines.models import (
     DEFAULT_MAX_SIDE,
+    USABLE_MEMORY,
     current_revision,
     default_captioner,
     memory_gb,
@@ -25,8 +26,6 @@ from recap.settings.base import nearest
 from recap.settings.engine import EngineSettings
 
 log = logging.getLogger(__name__)
-
-USABLE_MEMORY = 0.9  # the share of a GPU that vLLM servers may take between them
 
 
 class Fleet:
@@ -136,7 +135,7 @@ class Fleet:
         log.info("Loading %s with %s on %s.", model, self.kind, self.hardware.name)
         if self.kind == "vllm":
             share = self._share(model) * USABLE_MEMORY
-            arguments = serve_arguments(model, revision, self.hardware, share)
+            arguments = serve_arguments(model, revision, self.hardware, share, self._max_side)
             async with vllm_server(arguments, self._settings, self.hardware) as transport:
                 yield ServerEngine(transport, model, capacity, self._max_side)
         else:

@@ -12,11 +12,17 @@ from recap.errors import UsageError
 from recap.presets import preset
 
 DEFAULT_MAX_SIDE = 1024
+USABLE_MEMORY = 0.9  # the share of a GPU that models may take between them
 
 
 class ModelPreset(msgspec.Struct, frozen=True):
     small: bool = False
     processor: dict[str, Any] = {}
+    sized_by_pixels: bool = False
+
+    def processor_arguments(self, max_side: int) -> dict[str, Any]:
+        size = {"shortest_edge": min(256, max_side) ** 2, "longest_edge": max_side**2}  # in pixels
+        return self.processor | ({"size": size} if self.sized_by_pixels else {})
 
 
 def model_preset(model: str) -> ModelPreset:
@@ -38,8 +44,8 @@ def default_captioner(hardware: Hardware, vllm: bool) -> str:
     fitting = [
         model
         for model in defaults["gpu"]
-        # transformers runs FP8 weights only with extra kernels
-        if (memory_gb(model) or 0) <= hardware.gpu_gb and (vllm or not model.endswith("FP8"))
+        if (memory_gb(model) or 0) <= hardware.gpu_gb * USABLE_MEMORY
+        and (vllm or not model.endswith("FP8"))  # transformers needs extra kernels for it
     ]
     return str(fitting[-1] if fitting else defaults["cpu"])
 

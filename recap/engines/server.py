@@ -53,7 +53,7 @@ class ServerEngine:
         self.capacity = capacity
         self._transport = transport
         self._max_side = max_side
-        self._processor = model_preset(model).processor
+        self._processor = model_preset(model).processor_arguments(max_side)
         self._gives_logprobs = True
         self._question_slots = asyncio.Semaphore(capacity)
 

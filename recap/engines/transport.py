@@ -67,8 +67,6 @@ class Transport:
             # Shorter than uvicorn's 5 s, so that no request meets a closing connection.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=min(timeout, 30)),
-            headers={"Content-Type": "application/json"}
-            | ({"Authorization": f"Bearer {key}"} if key else {}),
         )
 
     async def aclose(self) -> None:
@@ -146,9 +144,14 @@ class Transport:
     ) -> tuple[int, bytes]:
         url = (server.url / path).with_query(server.url.query)
         data = body and msgspec.json.encode(body)
+        headers = {"Content-Type": "application/json"}
+        if self._key and not url.user:  # a password in the address is sent in its place
+            headers["Authorization"] = f"Bearer {self._key}"
         server.in_flight += 1
         try:
-            async with self._session.request(method, url, data=data, allow_redirects=False) as got:
+            async with self._session.request(
+                method, url, data=data, headers=headers, allow_redirects=False
+            ) as got:
                 return got.status, await got.read()
         finally:
             server.in_flight -= 1

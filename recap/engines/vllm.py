@@ -34,14 +34,14 @@ def find_vllm(command: str) -> str | None:
 
 
 def serve_arguments(
-    model: str, revision: str | None, hardware: Hardware, memory_share: float
+    model: str, revision: str | None, hardware: Hardware, memory_share: float, max_side: int
 ) -> list[str]:
     arguments = [
         *("serve", model, "--host", "127.0.0.1"),
         *("--limit-mm-per-prompt", json.dumps({"image": 1, "video": 0, "audio": 0})),
-        *("--mm-processor-kwargs", json.dumps(model_preset(model).processor)),
+        *("--mm-processor-kwargs", json.dumps(model_preset(model).processor_arguments(max_side))),
         *("--generation-config", "vllm"),
-        *("--max-model-len", "4096"),
+        *("--max-model-len", str(3072 + max_side**2 // 28**2)),
         "--enable-prefix-caching",
         "--enable-prompt-tokens-details",
         "--disable-uvicorn-access-log",

@@ -140,7 +140,9 @@ async def local_engine(
 ) -> AsyncIterator[Engine]:
     # One thread for all torch work: each further one would bring its own OpenMP pool.
     with ThreadPoolExecutor(1, thread_name_prefix="recap-model") as thread:
-        loading = thread.submit(lambda: Prompter(*load_model(model, revision, hardware), max_side))
+        loading = thread.submit(
+            lambda: Prompter(*load_model(model, revision, hardware, max_side), max_side)
+        )
         engine = LocalEngine(model, await asyncio.wrap_future(loading), capacity, thread)
         del loading
         try:

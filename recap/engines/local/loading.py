@@ -17,7 +17,9 @@ CUDA_TORCH = (
 )
 
 
-def load_model(name: str, revision: str | None, hardware: Hardware) -> tuple[Any, Any]:
+def load_model(
+    name: str, revision: str | None, hardware: Hardware, max_side: int
+) -> tuple[Any, Any]:
     """The model and its processor."""
     dtype = prepare_device(hardware)
     transformers.logging.set_verbosity_error()
@@ -26,7 +28,7 @@ def load_model(name: str, revision: str | None, hardware: Hardware) -> tuple[Any
     source = {"revision": revision, "trust_remote_code": False}
     try:
         processor = transformers.AutoProcessor.from_pretrained(
-            name, **source, **model_preset(name).processor
+            name, **source, **model_preset(name).processor_arguments(max_side)
         )
         model = transformers.AutoModelForImageTextToText.from_pretrained(
             name, **source, dtype=dtype, device_map=hardware.device

@@ -1,0 +1,36 @@
+"""Short ways to make claims and to put them to a judge."""
+
+from recap.audit.claims.claim import Claim
+from recap.audit.judges.judge import open_judges
+from recap.audit.judges.panel import JudgeSpec, choose_panel
+from recap.blocking import run_blocking
+from recap.engines.fleet import Fleet
+from recap.settings.judge import JudgeSettings
+
+QWEN = JudgeSpec("Qwen/Qwen3.5-9B", "qwen", steers=True)
+GEMMA = JudgeSpec("google/gemma-4-E4B-it", "gemma")
+
+
+def thing(target, type="object", **fields):
+    noun = target.split()[-1]
+    return Claim(type, target, target, (0, 1), f"a {target}", noun=noun, **fields)
+
+
+def with_judges(action, **options):
+    """The result of `await action(judges)`."""
+
+    async def run():
+        settings = JudgeSettings(**options)
+        async with Fleet(settings) as fleet:
+            panel = await choose_panel(settings, fleet)
+            return await action(await open_judges(panel, fleet, settings))
+
+    return run_blocking(run())
+
+
+def check(image, claims, **options):
+    return with_judges(lambda judges: judges[0].check(image, claims), **options)
+
+
+def answers(verdicts):
+    return [verdict.answer for verdict in verdicts]

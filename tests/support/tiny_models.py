@@ -1,0 +1,97 @@
+"""Qwen3.5 and Gemma 4 with random weights, small enough to build in a test."""
+
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+TEMPLATE = (
+    "{% for message in messages %}<start>{{ message.role }}\n{% for part in message.content %}"
+    "{% if part.type == 'image' %}IMAGE{% else %}{{ part.text }}{% endif %}{% endfor %}<end>\n"
+    "{% endfor %}{% if add_generation_prompt %}<start>assistant\n{% endif %}"
+)
+TEXT = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4, "vocab_size": 300}
+TEXT |= {"num_hidden_layers": 4, "num_key_value_heads": 2, "head_dim": 16, "initializer_range": 0.2}
+
+
+def _tokenizer(**named):
+    vocabulary = {c: i for i, c in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
+    tokenizer = Tokenizer(models.BPE(vocabulary, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return hf.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        bos_token="<start>",
+        eos_token="<end>",
+        pad_token="<pad>",
+        extra_special_tokens=named,
+    )
+
+
+def qwen():
+    tokenizer = _tokenizer(
+        image_token="<|image_pad|>",
+        video_token="<|video_pad|>",
+        vision_start_token="<|vision_start|>",
+        vision_end_token="<|vision_end|>",
+    )
+    processor = hf.Qwen3VLProcessor(
+        hf.Qwen2VLImageProcessor(patch_size=16),
+        tokenizer,
+        hf.Qwen3VLVideoProcessor(),
+        chat_template=TEMPLATE.replace("IMAGE", "<|vision_start|><|image_pad|><|vision_end|>"),
+    )
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+    linear = {f"linear_{k}": 8 for k in ("key_head_dim", "value_head_dim")}
+    linear |= {f"linear_num_{k}_heads": 2 for k in ("key", "value")}
+    vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2}
+    config = hf.Qwen3_5Config(
+        text_config=TEXT | linear | {"rope_parameters": rope | {"partial_rotary_factor": 0.5}},
+        vision_config=vision | {"out_hidden_size": 32, "initializer_range": 0.2},
+        **{
+            f"{name}_token_id": getattr(tokenizer, f"{name}_token_id")
+            for name in ("image", "video", "vision_start", "vision_end")
+        },
+    )
+    return config, processor
+
+
+def gemma():
+    names = ("image", "boi", "eoi", "audio", "boa", "eoa", "video")
+    tokenizer = _tokenizer(**{f"{name}_token": f"<|{name}|>" for name in names})
+    processor = hf.Gemma4Processor(
+        hf.Gemma4AudioFeatureExtractor(),
+        hf.Gemma4ImageProcessor(max_soft_tokens=70),
+        tokenizer,
+        hf.Gemma4VideoProcessor(),
+        chat_template=TEMPLATE.replace("IMAGE", "<|image|>"),
+    )
+    text = TEXT | {
+        "layer_types": ["sliding_attention", "full_attention"] * 2,
+        "sliding_window": 48,
+        "global_head_dim": 16,
+        "num_kv_shared_layers": 2,
+        "hidden_size_per_layer_input": 8,
+        "vocab_size_per_layer_input": 300,
+        "use_bidirectional_attention": "vision",
+        "final_logit_softcapping": 30.0,
+        "tie_word_embeddings": False,
+        "pad_token_id": tokenizer.pad_token_id,
+    }
+    vision = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "head_dim": 16}
+    config = hf.Gemma4Config(
+        text_config=text,
+        vision_config=vision | {"num_attention_heads": 2, "num_key_value_heads": 2},
+        tie_word_embeddings=False,
+        **{f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in names},
+    )
+    return config, processor
+
+
+def save(family, folder):
+    config, processor = {"qwen": qwen, "gemma": gemma}[family]()
+    torch.manual_seed(0)
+    model = hf.AutoModelForImageTextToText.from_config(config)
+    model.generation_config.eos_token_id = processor.tokenizer.eos_token_id
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return str(folder)
