@@ -20,6 +20,7 @@ from recap.settings.engine import EngineSettings
 
 BUDGET = 64
 EXISTENCE = re.compile(r"\s*there (?:is|are) (.+?)\.?\s*$", re.IGNORECASE)
+QUANTITY = re.compile(r".*\b(?:pair|group|piece|slice|pile|variety|bunch|herd|couple|body)s? of ")
 AFTER_HEAD = re.compile(
     r"\s*\(|,| (?:of|in|on|at|with|near|next|behind|under|around|for|to|from|that|which|by) "
 )
@@ -29,17 +30,18 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def fact_heads(row: dict[str, Any]) -> set[str]:
+def fact_heads(row: dict[str, Any], skip_quantities: bool) -> set[str]:
     """The head noun of each "There is ..." fact: its last word before any preposition."""
-    phrases = [found[1] for fact in row["atomic_facts"] if (found := EXISTENCE.match(fact))]
-    heads = [AFTER_HEAD.split(phrase.lower())[0].split()[-1] for phrase in phrases]
-    return {look_up(head).singular for head in heads}
+    phrases = [found[1].lower() for fact in row["atomic_facts"] if (found := EXISTENCE.match(fact))]
+    if skip_quantities:
+        phrases = [QUANTITY.sub("", phrase) for phrase in phrases]
+    return {look_up(AFTER_HEAD.split(phrase)[0].split()[-1]).singular for phrase in phrases}
 
 
-def score_objects(rows: list[dict[str, Any]]) -> str:
+def score_objects(rows: list[dict[str, Any]], skip_quantities: bool) -> str:
     hits = wanted = given = scored = 0
     for row in rows:
-        if truth := fact_heads(row):
+        if truth := fact_heads(row, skip_quantities):
             found = {c.noun for c in parse_claims(row["caption"], None) if c.type == "object"}
             hits, wanted, given = hits + len(truth & found), wanted + len(truth), given + len(found)
             scored += 1
@@ -48,11 +50,11 @@ def score_objects(rows: list[dict[str, Any]]) -> str:
 
 def report_accuracy(data: Path) -> None:
     rows = read_rows(data / "claims" / "faithscore_atomic_facts.jsonl")
-    photos = list(dict.fromkeys(row["key"].partition("#")[0] for row in rows))
-    tuning = tuple(photos[: len(photos) // 2])  # by photo, since its rows share their nouns
-    print("tuning half  ", score_objects([r for r in rows if r["key"].startswith(tuning)]))
-    print("held-out half", score_objects([r for r in rows if not r["key"].startswith(tuning)]))
-    print("all          ", score_objects(rows))
+    half = len(rows) // 2
+    for skip_quantities in (True, False):
+        print(f'The head of "a pair of boots" is "{"boot" if skip_quantities else "pair"}":')
+        for name, part in (("tuning", rows[:half]), ("held out", rows[half:]), ("all", rows)):
+            print(f"  {name}, {score_objects(part, skip_quantities)}")
 
 
 def report_speed(name: str, captions: list[str]) -> None:

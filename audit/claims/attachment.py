@@ -68,12 +68,11 @@ class _Sentence:
             under.adopt(node, "adjunct")
         else:
             self.roots.append(node)
-        if self.fronted:
-            self.fronted = [phrase.whole() for phrase in self.fronted]
-            self.fronted[-1].tail, node.lead, self.fronted[0].lead = node.lead, self.fronted[0].lead, []
-            for phrase in self.fronted:
-                self.roots.remove(phrase)
-                node.adopt(phrase, "fronted")
+            if fronted := [phrase.whole() for phrase in self.fronted]:
+                fronted[-1].tail, node.lead, fronted[0].lead = node.lead, fronted[0].lead, []
+                for phrase in fronted:
+                    self.roots.remove(phrase)
+                    node.adopt(phrase, "fronted")
         self.subject, self.verb, self.fronted = node, None, []
 
     def _coordinate(self, first: Node, node: Node) -> None:
@@ -109,7 +108,7 @@ class _Sentence:
             else:
                 last.adopt(node, "adjunct")
         elif "SUB" in joints or "REL" in joints:
-            self._begin_clause(node, under=self._nearest("noun") if "REL" in joints else self.verb)
+            self._begin_clause(node, under=self._nearest("noun" if "REL" in joints else "verb"))
         elif self.subject is None:
             partner = self._nearest("noun")
             if partner and ("CC" in joints or self._list_closes(at)) and not self._verb_follows(at, 1):
@@ -140,14 +139,19 @@ class _Sentence:
 
     def _partner(self, node: Node) -> Node | None:
         """The earlier noun that this one is most like."""
-        nouns = [n for n in self.last.ancestry() if n.kind == "noun" and not n.child("predicate")]
+        nouns = []
+        for above in self.last.ancestry():
+            if above.kind == "noun" and not above.child("predicate"):
+                nouns.append(above)
+            if nouns and above.kind == "preposition" and above.lead:  # ", with A and B"
+                break
         if self.verb:
             nouns = [noun for noun in nouns if noun.whole() is not (self.subject or node).whole()]
         if node.animate:
             nouns = [noun for noun in nouns if noun.animate] or nouns
         for noun in nouns:
-            is_landmark = noun.head.tag == "PRON" or noun.determiner.word == "the" or noun.determiner.tag == "POSS"
-            is_landmark = is_landmark and node.determiner.word != "the" and node.determiner.tag != "POSS"
+            is_landmark = _is_definite(noun) and not _is_definite(node)
+            is_landmark &= node.determiner is not EDGE or noun.head.tag == "PRON" or not noun.visible
             if not is_landmark and (noun.visible or not node.visible):
                 return noun
         return nouns[-1] if nouns else None
@@ -228,13 +232,20 @@ class _Sentence:
         worn = noun.head.entry.singular in WORDS["worn"] or noun.head.entry.kind == "body"
         spent = not noun.visible and noun.head.tag != "NAME" or noun.head.entry.singular in WORDS["places"]
         own_part = preposition.head.word == "with" or place.determiner.tag == "POSS" or place.head.tag == "PRON"
-        if governor is None or noun.whole().role != "object" or governor.head.word == "of":
+        if governor is None or noun.whole().role != "object":
             return noun.whole() if wide else noun
+        if governor.head.word == "of":  # "a glass of tea on a table"
+            whole = governor.parent
+            is_filled = whole and whole.visible and noun.determiner is EDGE
+            return self._host(preposition, place, whole) if whole and is_filled else noun
+        own_part |= place.head.entry.singular in WORDS["worn"]
         if not (wide or ((worn or spent) and not own_part)):
             return noun
         if governor.kind == "preposition":
             above = governor.whole().parent
             if above is None or governor.whole().role == "fronted":
+                return noun
+            if above.kind == "noun" and noun.visible and not above.referent.visible:
                 return noun
             return self._host(preposition, place, above) if above.kind == "noun" and wide else above
         subject = governor.subject()
@@ -273,16 +284,17 @@ class _Sentence:
         if self.subject is None:
             return self._front(node)
         head = self._clause_head()
-        noun = self._nearest("noun")
-        if node.head.tag == "PART" and noun and noun.visible and self.verb and not self.subject.animate:
-            return self._hang(node, noun)
-        return self._hang(node, self.subject.whole() if head.kind == "verb" else head)
+        if head.kind == "verb":
+            shown = head.child("object")
+            describes = node.head.tag == "PART" and not self.subject.animate
+            head = shown if shown and describes and shown.items()[-1].visible else self.subject.whole()
+        return self._hang(node, head.items()[-1] if node.head.tag == "PART" and self.verb else head)
 
     def _actor(self, node: Node, noun: Node) -> Node:
         """The noun that a participle straight after `noun` is said of."""
-        if noun.role == "item" and node.head.tag != "ADJ":
+        if noun.role == "item" and node.head.tag != "ADJ" and noun.animate == noun.whole().animate:
             items = noun.whole().items()
-            if all(not item.children and item.animate == noun.animate for item in items):
+            if all(not item.children and (item.animate or node.head.tag == "ING") for item in items):
                 noun = noun.whole()
         if noun.animate:
             return noun
@@ -296,6 +308,11 @@ class _Sentence:
                 if above.head.word == "with" and not is_worn and not is_place:
                     break
         return noun
+
+
+def _is_definite(noun: Node) -> bool:
+    definite = noun.determiner.word == "the" or noun.determiner.tag == "POSS"
+    return definite or noun.head.word in ("it", "them") or noun.child("owner") is not None
 
 
 def _has(node: Node, tag: str) -> bool:

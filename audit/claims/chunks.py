@@ -10,6 +10,7 @@ _VERBS = frozenset({"BE", "AUX", "VERB", "ING", "PART"})
 _NOUNS = frozenset({"NOUN", "NAME"})
 _RAISING = frozenset({"appear", "seem"})
 _VAGUE_HEADS = WORDS["quantities"] | WORDS["vague_heads"]
+_ALSO_NOUNS = WORDS["adjective_nouns"] | WORDS["positions"]
 _LONGEST_NAME = 3
 _COLOURS, _SHADES = WORDS["colours"], WORDS["shades"]
 
@@ -27,6 +28,8 @@ def chunk(sentence: list[Token]) -> list[Node]:
             continue
         if token.tag == "PREP":
             node, at = Node("preposition", [token], token), at + 1
+        elif token.word.endswith(("ly", "just")) and token.tag == "ADV" and tokens[at + 1].tag == "PREP":
+            node, at = Node("preposition", tokens[at : at + 2], tokens[at + 1]), at + 2
         else:
             node, at = _verb(tokens, at) or _noun(tokens, at) or _other(tokens, at)
         node.lead, lead = lead, []
@@ -82,8 +85,8 @@ def _modifier_end(tokens: list[Token], at: int) -> int:
     if tokens[at].word in _COLOURS and tokens[at + 1].word in ("and", "&"):
         second = at + 3 if tokens[at + 2].word in _SHADES and tokens[at + 3].word in _COLOURS else at + 2
         if tokens[second].word in _COLOURS:
-            return second + 1
-    return at + 1
+            at = second
+    return at + 2 if tokens[at + 1].word in ("colored", "coloured") else at + 1
 
 
 def _noun(tokens: list[Token], start: int) -> tuple[Node, int] | None:
@@ -159,7 +162,7 @@ def _simple_noun(tokens: list[Token], start: int) -> tuple[Node, int] | None:
         node.head, at = tokens[at], at + 1
     else:  # "an orange", "the other", "two"
         node.head = tokens[at - 1]
-        if node.modifiers and len(node.modifiers[-1]) == 1 and _is_also_noun(node.head):
+        if node.modifiers and len(node.modifiers[-1]) == 1 and node.head.word in _ALSO_NOUNS:
             node.head.tag = "NOUN"
             node.name = node.modifiers.pop()
     node.tokens = tokens[start:at]
@@ -171,17 +174,13 @@ def _trim_name(node: Node) -> None:
     name = node.name = [token for token in node.name if token.tag == "NOUN"]
     if len(name) < 2:
         return
-    if node.head.entry.singular in _VAGUE_HEADS and name[-2].entry.kind in VISIBLE:
+    head, kind = node.head.entry.singular, name[-2].entry.kind
+    is_room = head == "area" and name[-2].word in WORDS["places"]
+    if is_room or (head in _VAGUE_HEADS and kind in VISIBLE):
         name.pop()
         node.head = name[-1]
     while len(name) > _LONGEST_NAME or (len(name) > 1 and name[0].word in WORDS["opinions"]):
         node.modifiers.append([name.pop(0)])
-
-
-def _is_also_noun(token: Token) -> bool:
-    if token.word in _COLOURS:
-        return token.word == "orange"
-    return token.entry.kind in VISIBLE or token.word in WORDS["positions"]
 
 
 def _ends_as_noun(node: Node, tokens: list[Token], joint: int) -> bool:

@@ -67,7 +67,7 @@ FIXED_TAGS = _fixed_tags()
 def _penn_tags() -> dict[str, str]:
     """The lexicon of TextBlob's tagger. Importing TextBlob itself would load NLTK and SciPy."""
     text = distribution("textblob").locate_file("textblob/en/en-lexicon.txt").read_text("utf-8")
-    return dict(re.findall(r"(?m)^([a-z]\S*) (\S+)", text))
+    return dict(re.findall(r"(?m)^([A-Za-z]\S*) (\S+)", text))
 
 
 @cache
@@ -90,6 +90,8 @@ def look_up(word: str) -> Entry:
         tag = _PENN_TAGS.get(penn, "NOUN" if kind in VISIBLE else "ADV")
     elif singular in _noun_kinds() and not word.endswith("ing"):
         tag = "NOUN"
+    elif _penn_tags().get(word.title()) == "NNP" and not kind:
+        tag = "NAME"
     else:
         tag = next((tag for suffix, tag in _SUFFIX_TAGS if suffix.match(word)), "NOUN")
     if tag == "NOUN" and not kind and (len(word) < 3 or _ABSTRACT_SUFFIX.search(singular)):
@@ -99,6 +101,9 @@ def look_up(word: str) -> Entry:
 
 
 def _singular(word: str) -> str:
+    if " " in word and word not in WORDS["always_plural"]:
+        first, _, last = word.rpartition(" ")
+        return f"{first} {_singular(last)}"
     if word in SINGULARS:
         return SINGULARS[word]
     if word in WORDS["always_plural"] or not word.endswith("s") or word.endswith("ss"):

@@ -5,8 +5,10 @@ from typing import Literal
 
 import msgspec
 
-from recap.audit.claims.lexicon import ANIMATE, VISIBLE
+from recap.audit.claims.lexicon import ANIMATE, VISIBLE, WORDS
 from recap.audit.claims.tokens import EDGE, Token
+
+_PLURAL_PRONOUNS = frozenset({"they", "them", "others", "ones", "some", "both", "these", "those"})
 
 Kind = Literal["noun", "verb", "preposition", "adjective", "adverb", "list"]
 Role = Literal[
@@ -84,6 +86,10 @@ class Node(msgspec.Struct, eq=False):
         kind = self.head.entry.kind
         if self.head.entry.singular in ("light", "camera", "picture", "photo"):
             return self._is_device()
+        if self.head.entry.singular in WORDS["qualified_things"]:
+            qualifiers = [*(words[-1] for words in self.modifiers), *self.name[:-1]]
+            is_new = self.determiner.word not in ("the", "this") and self.role != "root"
+            return is_new and any(token.word not in WORDS["opinions"] for token in qualifiers)
         return kind in VISIBLE or not kind
 
     def _is_device(self) -> bool:
@@ -103,9 +109,11 @@ class Node(msgspec.Struct, eq=False):
 
     @property
     def plural(self) -> bool:
-        return self.head.entry.plural and self.head.tag == "NOUN" or self.head.word == "they" or (
-            self.number is not EDGE and self.number.word != "1"
-        )
+        if self.quantity and self.quantity[0].word in ("one", "each"):
+            return False
+        if self.head.tag == "NOUN":
+            return self.head.entry.plural
+        return self.head.tag == "NUM" or self.head.word in _PLURAL_PRONOUNS
 
     @property
     def target(self) -> str:

@@ -35,7 +35,7 @@ def statements(parsed: Parse) -> list[Statement]:
             if node.kind == "noun":
                 if topic is None and node.visible and node.animate:
                     topic = node
-                found += _noun_statements(node)
+                found += _noun_statements(node, topic)
                 found += _relations(node, topic)
             elif node.kind != "preposition":
                 found += _predications(node, topic)
@@ -60,14 +60,19 @@ def _about(
     return Claim(kind, text, noun.target, span(words), phrase, plural, head.entry.singular.split()[-1])
 
 
-def _noun_statements(noun: Node) -> Iterator[Statement]:
+def _noun_statements(noun: Node, topic: Node | None) -> Iterator[Statement]:
     for quote in noun.quotes:
         text = quote.word[1:-1].strip().rstrip(",.")
         if any(map(str.isalnum, text)) and not (noun.parent and noun.parent.head.word in _TITLED):
             claim = Claim("text", text, SCENE, span([quote]), text_phrase(text))
             yield Statement(claim, noun, [quote] if is_thing(noun) else ())
+    if noun.head.word in WORDS["colours"] and noun.modifiers and noun.head.tag == "ADJ":
+        if noun.parent and noun.parent.head.tag == "BE":  # "is a pale blue"
+            yield from _attributes(noun, None, spell(noun.modifiers[-1]), "")
     if noun.head.tag != "NOUN":
         return
+    if noun.head.word in WORDS["expressions"]:
+        yield from _attributes(noun, topic, noun.head.entry.gerund, "")
     if scene.is_about_scene(noun):
         yield from scene.noun_statements(noun)
         return
@@ -135,6 +140,8 @@ def _relations(noun: Node, topic: Node | None) -> Iterator[Statement]:
     if not how:
         return
     head = noun.head.word
+    if how == "with" and noun.head.entry.kind == "body":  # "a man with a nose" says nothing new
+        return
     if is_thing(noun):
         named = noun.referent
         text, place = f"{how} {noun.target}", f"{how} {indefinite(spell(named.name), named.head.word)}"
@@ -178,24 +185,21 @@ def _link(link: Node) -> str | None:
 
 def _predications(node: Node, topic: Node | None) -> Iterator[Statement]:
     """An adjective after its noun, a verb with nothing after it, or a loose word of a prompt."""
-    subject = node.subject()
-    of_picture = subject is None or not is_thing(subject.items()[0]) or bool(node.whole().lead)
-    if found := scene.word_statement(node, node.tokens if node.kind != "verb" else [t for t in node.tokens if t.tag not in ("BE", "AUX")] or node.tokens, of_picture):
-        yield found._replace(words=())
+    if found := scene.loose_statement(node):
+        yield found
+    elif node.kind == "adverb" or any(child.kind != "adverb" for child in node.children):
         return
-    if subject and subject.head.word in _BACKGROUNDS and node.head.word in WORDS["blurs"]:
-        if found := scene.word_statement(subject, [node.head], of_picture=False):
-            yield Statement(found.claim, node)
-        return
-    if node.kind == "adverb" or any(child.kind != "adverb" for child in node.children):
-        return
-    if node.kind == "adjective":
-        if node.head.word in _UNCHECKABLE or (node.parent and node.parent.kind == "preposition"):
-            return
-        text = spell(node.tokens)
-        for thing in _things(node, topic if subject else None):
-            yield Statement(_about(thing, "attribute", text, node.tokens, before=text), node)
-    elif (action := _action(node)) and action != "with" and action not in WORDS["transitive_ings"] - {"eating", "drinking", "reading", "playing"}:
-        before, after = (action, "") if node.head.tag == "PART" and " " not in action else ("", action)
-        for thing in _things(node, topic):
-            yield Statement(_about(thing, "attribute", action, [node.head], before, after), node)
+    elif node.kind == "adjective":
+        is_noun = node.parent is not None and node.parent.kind == "preposition"  # "in red"
+        if node.head.word not in _UNCHECKABLE and not is_noun:
+            yield from _attributes(node, None, spell(node.tokens), "")
+    elif (action := _action(node)) and action != "with":
+        if node.head.tag == "PART":
+            yield from _attributes(node, topic, *(("", action) if " " in action else (action, "")))
+        elif node.head.entry.stem in WORDS["whole_verbs"]:
+            yield from _attributes(node, topic, "", action)
+
+
+def _attributes(node: Node, topic: Node | None, before: str, after: str) -> Iterator[Statement]:
+    for thing in _things(node, topic):
+        yield Statement(_about(thing, "attribute", before or after, node.tokens, before, after), node)

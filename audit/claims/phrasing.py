@@ -21,11 +21,14 @@ def article(words: str) -> str:
     return "an" if _VOWEL_SOUND.match(words.lstrip("\"'“‘")) else "a"
 
 
+def takes_article(noun: str) -> bool:
+    entry = look_up(noun)
+    return not (entry.plural or entry.kind == "stuff" or noun in WORDS["uncountable"])
+
+
 def indefinite(words: str, noun: str) -> str:
     """`words`, whose head is `noun`, with "a" or "an" if that noun takes one."""
-    if look_up(noun).plural or noun in WORDS["uncountable"]:
-        return words
-    return f"{article(words)} {words}"
+    return f"{article(words)} {words}" if takes_article(noun) else words
 
 
 def read_number(word: str) -> int | None:

@@ -44,7 +44,8 @@ def _is_empty_it(noun: Node) -> bool:
 
 
 def _antecedent(pronoun: str, noun: Node, seen: list[Node]) -> Node | None:
-    fitting = [other for other in seen[-_REACH:] if _fits(pronoun, other)]
+    is_whole = noun.role != "object" or noun.determiner.tag == "POSS"  # not a mane or a leg
+    fitting = [other for other in seen[-_REACH:] if _fits(pronoun, is_whole, other)]
     above = list(noun.ancestry())
     if pronoun == "it" and noun.head.word == "it" and noun.role == "object":
         # "a table with a vase on it": not the vase.
@@ -65,22 +66,22 @@ def _antecedent(pronoun: str, noun: Node, seen: list[Node]) -> Node | None:
 def _is_topic(noun: Node) -> bool:
     """A subject, or what a frame such as "there is" or "the image shows" presents."""
     above = list(noun.whole().ancestry())[1:]
-    return not any(node.referent.visible or node.role == "fronted" for node in above) and (
-        noun.role != "owner" and noun.whole().role != "fronted"
-    )
+    if noun.role == "owner":
+        above = above[1:]
+    return not any(node.referent.visible or node.role == "fronted" for node in above)
 
 
-def _fits(pronoun: str, noun: Node) -> bool:
+def _fits(pronoun: str, is_whole: bool, noun: Node) -> bool:
     head = noun.referent.head
     is_person = head.entry.kind == "person"
-    plural = noun.plural or noun.referent.plural
+    plural = noun.plural
     if pronoun == "some":
-        return plural
+        return noun.referent.plural
     if pronoun == "they":
         neutral = is_person and head.word not in WORDS["male"] | WORDS["female"]
         return plural or neutral or (noun.role == "item" and noun.animate)
     if plural:
         return False
     if pronoun == "it":
-        return not is_person
+        return not is_person and (head.entry.kind != "body" or not is_whole)
     return noun.animate and head.word not in WORDS["female" if pronoun == "he" else "male"]

@@ -15,6 +15,8 @@ _LIGHTS = WORDS["lights"] | WORDS["light_nouns"]
 _TIMES = {"night": "a night scene", "nighttime": "a night scene", "daytime": "daylight"}
 _TIMES |= {time: f"{time} light" for time in ("dusk", "dawn", "golden hour", "blue hour")}
 _TIMES |= {"twilight": "twilight", "chiaroscuro": "chiaroscuro lighting"}
+_SCENE_WORDS = WORDS["styles"] | WORDS["views"] | WORDS["viewpoints"] | WORDS["lit"] | WORDS["blurs"]
+_SCENE_WORDS |= {"white"}  # "black and white"
 _HEADS = _PICTURES | _LIGHTS | WORDS["effects"] | WORDS["styles"] | WORDS["views"]
 
 
@@ -50,7 +52,7 @@ def noun_statements(noun: Node) -> Iterator[Statement]:
             yield found
         elif head == "style" and words[-1].word not in WORDS["opinions"]:
             yield _styled(noun, words)
-    if head in WORDS["media"] and noun.determiner.word != "the":
+    if head in WORDS["media"] and noun.determiner.word not in ("the", "this"):
         kept = [t for t in noun.name[:-1] if t.word not in WORDS["styles"] | WORDS["views"]][-1:]
         kept = kept or [m[0] for m in noun.modifiers if m[0].word == "digital"]
         medium = spell([*kept, noun.head])
@@ -59,6 +61,17 @@ def noun_statements(noun: Node) -> Iterator[Statement]:
             yield _statement(kind, medium, indefinite(medium, head), noun, ())
     elif found := word_statement(noun, [noun.head], of_picture=True):
         yield found._replace(words=())
+
+
+def loose_statement(node: Node) -> Statement | None:
+    """The claim of a word outside any noun phrase: "photorealistic", "is dimly lit"."""
+    words = [token for token in node.tokens if token.tag not in ("BE", "AUX")]
+    if not words or words[-1].word not in _SCENE_WORDS:
+        return None
+    subject = node.subject()
+    of_picture = subject is None or not subject.items()[0].visible or bool(node.whole().lead)
+    found = word_statement(subject or node, words, of_picture)
+    return found and Statement(found.claim, node)
 
 
 def word_statement(node: Node, words: Sequence[Token], of_picture: bool) -> Statement | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from recap.audit.claims.attachment import attach
 from recap.audit.claims.chunks import chunk
+from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
 from recap.audit.claims.reference import resolve
 from recap.audit.claims.tagging import retag
@@ -59,6 +60,13 @@ def _closes(quote: Token, caption: str) -> bool:
     return quote.word[-2] in ".!?" and (not following or following[0].isupper())
 
 
+def _denies_presence(verb: Node) -> bool:
+    """As in "the street is not visible"."""
+    if not verb.doubted or not any(t.word in WORDS["negations"] or "n't" in t.word for t in verb.tokens):
+        return False
+    return any(node.head.word in ("visible", "present", "seen", "shown") for node in (verb, *verb.children))
+
+
 def _sentence(tokens: list[Token]) -> Sentence:
     chunks = chunk(tokens[:-1] if tokens[-1].tag == "STOP" else tokens)
     phrases = []
@@ -67,6 +75,8 @@ def _sentence(tokens: list[Token]) -> Sentence:
     roots = attach(chunks)
     for root in roots:
         for node in root.subtree():
+            if node.role == "predicate" and node.parent and _denies_presence(node):
+                node.parent.doubted = True
             if node.parent and node.parent.doubted and node.role != "fronted":
                 node.doubted = True
     return Sentence(tokens, roots, phrases)

@@ -15,14 +15,17 @@ def retag(tokens: list[Token], caption: str) -> None:
     before = EDGE
     has_verb = False  # the clause has its finite verb
     determiner = ""  # of the noun phrase being read
+    awaits_noun = False  # only modifiers have come since a noun phrase began
     for token, after in zip(tokens, [*tokens[1:], EDGE], strict=False):
         tag = token.tag
         if token.protected:
             pass
         elif tag == "NOUN" or tag == "VERB":
             tag = _noun_or_verb(before, token, after, has_verb, determiner)
-            if tag == "NOUN" and _is_name(before, token, caption):
+            if tag == "NOUN" and _is_name(before, token, determiner in WORDS["DET"], caption):
                 tag = "NAME"
+        elif awaits_noun and _continues_modifiers(before, token, after):
+            tag = "ADJ"
         elif tag == "ING":
             tag = _ing_word(before, token, after)
         elif tag == "PART":
@@ -35,19 +38,31 @@ def retag(tokens: list[Token], caption: str) -> None:
             has_verb = True
         elif tag in ("STOP", "BREAK", "SUB", "REL") or (tag == "DET" and before.tag in _PAUSE):
             has_verb = False
+        if tag == "ADJ":
+            awaits_noun = awaits_noun or before.tag == "PREP" or before.entry.stem == "have"
+        elif tag != "ADV" and not (before.tag in ("ADJ", "COMMA") and tag in ("COMMA", "CC")):
+            awaits_noun = tag in _OPENS_NOUN_PHRASE
         if tag not in _NOMINAL:
             determiner = token.word
         before = token
 
 
-def _is_name(before: Token, token: Token, caption: str) -> bool:
+def _continues_modifiers(before: Token, token: Token, after: Token) -> bool:
+    """As in "a slightly worn bench" and "thin, overlapping, pink petals"."""
+    if token.tag not in ("ING", "PART") or token.word in WORDS["transitive_ings"]:
+        return False
+    more = after.tag in _NOMINAL or after.tag in ("COMMA", "CC")
+    return more and before.tag in ("ADV", "COMMA", "CC") and after.word != "close"
+
+
+def _is_name(before: Token, token: Token, has_determiner: bool, caption: str) -> bool:
     """An unknown word with a capital inside a sentence, or the artist in "by greg rutkowski"."""
-    if token.entry.kind:
-        return before.tag == "NAME" and before.entry.tag == "NOUN" and not before.protected and (
-            caption[token.start].islower() and caption[before.start].islower()
-        )
-    capital = caption[token.start].isupper() and before.tag != "STOP"
-    return before.word == "by" or before.tag == "NAME" or (capital and before.tag != "DET")
+    follows_name = before.tag == "NAME" and not before.protected and before.word.isalpha()
+    follows_name = follows_name and before.word not in WORDS["prompt_noise"] and not has_determiner
+    if token.entry.kind:  # "greg smith", but "a Boeing jet"
+        return follows_name and caption[token.start].isupper() == caption[before.start].isupper()
+    capital = caption[token.start].isupper() and not token.entry.plural
+    return before.word == "by" or follows_name or (capital and before.tag not in _OPENS_NOUN_PHRASE)
 
 
 def _noun_or_verb(before: Token, token: Token, after: Token, has_verb: bool, determiner: str) -> str:
@@ -94,15 +109,15 @@ def _noun_or_verb(before: Token, token: Token, after: Token, has_verb: bool, det
         fits = takes_object or (not has_verb and (usual or after.tag in ("PREP", "ADV")))
         return "VERB" if fits and determiner not in _SINGULAR_DETERMINERS else "NOUN"
     usual = usual or token.word + "s" in WORDS["caption_verbs"]  # "a man and a woman stand"
-    acted = before.entry.kind in ANIMATE and after.tag not in _PAUSE
-    return "VERB" if usual and not has_verb and (acted or takes_object or token.tag == "VERB") else "NOUN"
+    acted = before.entry.kind in ANIMATE or takes_object or token.tag == "VERB"
+    return "VERB" if usual and acted and not has_verb and after.tag not in _PAUSE else "NOUN"
 
 
 def _ing_word(before: Token, token: Token, after: Token) -> str:
     modifies = after.tag in _NOMINAL or (after.tag == "VERB" and after.entry.kind in VISIBLE)
     by_actor = before.tag == "BE" or (before.tag == "NOUN" and before.entry.kind in ANIMATE)
     if token.word in WORDS["noun_ings"] and modifies and after.tag != "ADJ" and not by_actor:
-        if before.tag not in _PAUSE or token.word not in WORDS["transitive_ings"]:
+        if before.tag != "NOUN" or token.word in ("dining", "living", "parking", "cutting"):
             return "NOUN"
     if before.tag in _OPENS_NOUN_PHRASE:
         if token.word in WORDS["transitive_ings"] or after.tag in _OPENS_OBJECT:
@@ -110,10 +125,9 @@ def _ing_word(before: Token, token: Token, after: Token) -> str:
         if modifies or (after.tag in ("COMMA", "CC") and token.entry.kind not in VISIBLE):
             return "ADJ"
         return "NOUN" if before.tag != "ADJ" or token.entry.kind in VISIBLE else "ING"
-    opens_phrase = before.tag in ("PREP", "STOP", "BREAK", "VERB") or before.tag == "COMMA"
-    if opens_phrase and modifies and token.word not in WORDS["transitive_ings"]:
-        return "ING" if token.entry.stem in WORDS["empty_verbs"] or after.word == "next" else "ADJ"
-    return "ING"
+    describes = before.word in ("with", "of") and token.word not in WORDS["transitive_ings"]
+    describes |= token.word in WORDS["adjective_ings"] and before.tag not in ("NOUN", "BE", "PRON")
+    return "ADJ" if describes and modifies else "ING"
 
 
 def _participle(before: Token, token: Token, after: Token, has_verb: bool) -> str:

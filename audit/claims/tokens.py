@@ -12,7 +12,9 @@ from recap.text.literals import term_pattern
 
 _TOKEN = re.compile(
     r"""
-      (?P<word>\d+(?:[.,:]\d+)+ | \d+(?=(?:girl|boy)s?\b)
+      (?P<UNQUOTED>(?=[A-Z]{2})(?:(?<=reads\ )|(?<=says\ )|(?<=reading\ )|(?<=word\ )|(?<=words\ )
+        |(?<=text\ )|(?<=letters\ ))[A-Z\d]+(?:\ [A-Z\d]{2,}\b)*\b)
+    | (?P<word>\d+(?:[.,:]\d+)+ | \d+(?=(?:girl|boy)s?\b)
         | [^\W_]+(?:(?:-|['’](?![sS]\b(?!-)))[^\W_]+)* | &)
     | (?P<COMMA>,)
     | (?P<STOP>(?:(?<!\b[A-Z])(?<!\bSt)(?<!\bMr)\.|[!?])+(?!\w) | \n)
@@ -61,13 +63,16 @@ def tokenize(caption: str, protect: Iterable[str] = ()) -> list[Token]:
             word = found[0].lower().replace("’", "'")
             entry = look_up(word)
             tokens.append(Token(word, entry.tag, start, end, entry))
+        elif group == "UNQUOTED":
+            tokens.append(Token(f'"{found[0]}"', "QUOTE", start, end, _NO_ENTRY))
         elif group == "SYNTAX":
             tokens.append(Token(found[0], "NAME", start, end, _NO_ENTRY, protected=True))
         elif group == "ASIDE" and tokens:  # it stays or goes with the word before it
             tokens[-1].end = end
+        elif found[0] in ("|||", ";;;"):  # kohya's separators
+            tokens.append(Token(found[0], "STOP", start, end, _NO_ENTRY, protected=True))
         elif group.isupper() and group != "ASIDE":
-            syntax = found[0] in ("|||", ";;;")
-            tokens.append(Token(found[0], group, start, end, _NO_ENTRY, protected=syntax))
+            tokens.append(Token(found[0], group, start, end, _NO_ENTRY))
     tokens = _join_phrases(tokens)
     if terms := tuple(protect):
         for found in term_pattern(terms).finditer(caption):

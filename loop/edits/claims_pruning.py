@@ -6,12 +6,15 @@ from typing import NamedTuple
 from recap.audit.claims.attachment import is_setting
 from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
+from recap.audit.claims.phrasing import takes_article
+from recap.audit.claims.scene import is_about_scene
 from recap.audit.claims.syntax import Parse, Sentence
 from recap.audit.claims.tokens import EDGE, Token
 from recap.loop.edits.claims_agreement import copula, is_plural, agree
 
 _CARRYING = frozenset({"on", "in", "at", "inside", "atop", "on top of"})
 _CARRIED_OVER = _CARRYING | {"near", "next to", "by", "beside", "under", "in front of", "behind"}
+_COMPLETING = frozenset({"on", "for", "between", "to"})
 _POSTURES = WORDS["whole_verbs"] | {"park", "hang", "place", "float", "lean", "lay", "gather"}
 _LONGEST_TAG = 3  # words; a longer one is edited as prose
 
@@ -99,8 +102,9 @@ class Pruning:
             self._settle_verb(node)
         elif node.kind == "preposition":
             self._settle_preposition(node)
-        elif node.kind == "adjective" and node.head.word not in WORDS["framing_verbs"]:
-            self.cut.add(node)
+        elif node.kind == "adjective":
+            if node.role != "object" or node.head.word not in WORDS["framing_verbs"]:
+                self.cut.add(node)
 
     def _settle_list(self, group: Node) -> None:
         items = group.items()
@@ -124,7 +128,7 @@ class Pruning:
         if first is not items[0] and first.determiner is EDGE and not is_plural(first):
             shared = items[0].determiner  # "a fork and knife"
             if shared.word in ("a", "an", "the") or shared.tag == "POSS":
-                if first.head.tag == "NOUN" and first.head.word not in WORDS["uncountable"]:
+                if first.head.tag == "NOUN" and takes_article(first.head.word):
                     self._insert(first.tokens[0], shared.word)
         self._agree(_existential(group), is_plural(first))
         if len(left) == 1:
@@ -147,17 +151,22 @@ class Pruning:
             if child not in self.cut:
                 continue
             if child.role == "owner":
-                if noun.visible and noun.head.entry.kind != "body":
+                head = noun.head.entry
+                is_part = head.kind == "body" or head.singular in WORDS["worn"] or not child.animate
+                if noun.visible and not is_part and (child.head.entry.kind == "person" or not noun.plural):
                     self._insert(noun.tokens[0], "the")
                 else:
                     self.cut.add(noun)
             elif child.head.word == "of" and (not noun.visible or noun.head.entry.kind == "body"):
                 self.cut.add(noun)
+            elif child.head.word in _COMPLETING and noun.head.entry.kind == "abstract" and not noun.visible:
+                if not is_about_scene(noun) and not noun.child("predicate"):  # "a focus on the vases"
+                    self.cut.add(noun)
             elif child.role == "fronted" and noun.head is EDGE and (verb := noun.child("predicate")):
                 self._insert(verb.items()[0].tokens[0], "there")
             elif child.role == "predicate":
                 self._lose_predicate(noun, child)
-            elif noun.head.tag != "NOUN" and noun.kind == "noun" and noun.role == "item":
+            elif noun.head.tag in ("PRON", "DET", "NUM", "ADJ") and noun.head.word not in ("it", "them"):
                 if not self._left(noun.children):  # "one on the sofa and another on the bed"
                     self.cut.add(noun)
 

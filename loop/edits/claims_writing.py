@@ -2,9 +2,10 @@
 
 import re
 
+from recap.audit.claims.attachment import is_setting
 from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
-from recap.audit.claims.phrasing import article
+from recap.audit.claims.phrasing import article, takes_article
 from recap.audit.claims.syntax import Parse, Sentence
 from recap.audit.claims.tokens import Token
 from recap.loop.edits.claims_agreement import copula
@@ -97,9 +98,7 @@ class _Writer:
         wanted = {token for node in nodes for token in node.lead + node.tokens + node.tail}
         tokens: list[Token] = []
         for token in body:
-            if token.protected and token.tag == "BREAK":
-                tokens.append(token)
-            elif token in wanted and token not in self.pruning.gone:
+            if token in wanted and token not in self.pruning.gone:
                 after_joint = not tokens or tokens[-1].tag in ("COMMA", "BREAK")
                 if token.tag in ("COMMA", "BREAK") and after_joint:
                     continue
@@ -111,36 +110,39 @@ class _Writer:
         return tokens
 
     def _orphans(self, orphans: list[list[Node]], body: list[Token], introduce: bool) -> list[str]:
-        clauses, things = [], []
+        """One sentence that lists the orphaned things, then one for each orphaned clause."""
+        clauses: list[str] = []
+        things: list[str] = []
         for nodes in orphans:
-            nouns = [noun for noun in nodes[0].items() if noun in nodes]
-            is_clause = nodes[0].child("predicate") in nodes
-            self.pruning.gone.update(nodes[0].lead)
-            if not is_clause:
-                for noun in nouns:
-                    self._make_indefinite(noun)
+            top, link = nodes[0], nodes[0].parent
+            nouns = [noun for noun in top.items() if noun in nodes]
+            stands_alone = top.child("predicate") in nodes or nouns[0].head.protected
+            self.pruning.gone.update(top.lead)
+            if things and link and link.kind == "preposition" and is_setting(link) and not link.lead:
+                if not stands_alone and link.head.word in ("in", "at", "inside"):
+                    things[-1] += " " + self._spell(link.tokens + self._tokens(nodes, body, True), body[0])
+                    continue
+            if not stands_alone:
+                self._make_indefinite(nouns)
             text = self._spell(self._tokens(nodes, body, is_alone=True), body[0], lower=True)
-            if is_clause or nouns[0].head.protected:
+            if stands_alone:
                 clauses.append(text)
             else:
                 things.append(f"there {copula(nouns[0])} {text}" if introduce and not things else text)
-        if len(things) > 1 and introduce:
-            things[-2:] = [" and ".join(things[-2:])]
+        if len(things) > 1 and not self.parsed.is_tag_list:
+            things[-2:] = [(", and " if " and " in things[-2] + things[-1] else " and ").join(things[-2:])]
         return ([", ".join(things)] if things else []) + clauses
 
-    def _make_indefinite(self, noun: Node) -> None:
-        first = noun.tokens[0]
-        if first.word in ("the", "this", "these", "those", "each") or first.tag == "POSS":
-            if first.protected:
-                return
-            countable = not noun.plural and noun.head.word not in WORDS["uncountable"]
-            if countable or noun.quantity:
-                self.pruning.spelling[first] = "a"
-            else:
-                self.pruning.gone.add(first)
-        elif first is not noun.determiner and noun.role == "item" and not noun.quantity:
-            if not noun.plural and noun.head.word not in WORDS["uncountable"] and noun.visible:
-                self.pruning.inserted.setdefault(first, "a")
+    def _make_indefinite(self, nouns: list[Node]) -> None:
+        for noun in nouns:
+            first = noun.tokens[0]
+            if first.protected or noun.head.tag != "NOUN":
+                continue
+            if first.word in ("the", "this", "these", "those", "each") or first.tag == "POSS":
+                if takes_article(noun.quantity[-2].word if noun.quantity else noun.head.word):
+                    self.pruning.spelling[first] = "a"
+                else:
+                    self.pruning.gone.add(first)
 
     def _spell(self, tokens: list[Token], opener: Token, lower: bool = False) -> str:
         self.written.update(tokens)
