@@ -57,11 +57,14 @@ class LoraAudit:
         if declared:
             texts = [PLACEHOLDER.sub(lambda _: declared[0], t) if "[" in t else t for t in texts]
         self._corpus = corpus = Corpus(texts)
-        self._guesses = [] if declared else list(infer_triggers(corpus, dataset).values())
+        guesses = {} if declared else infer_triggers(corpus, dataset)
+        self._guesses = list(guesses.values())
         self._texts = declared or tuple(dict.fromkeys(guess.trigger for guess in self._guesses))
         implied = (guess.class_word for guess in self._guesses if guess.class_word)
         self._class_words = tuple(dict.fromkeys([*settings.class_word, *implied]))
-        self._triggers = Triggers(corpus, dataset, self._texts, self._class_words + settings.fuse)
+        without = set() if declared else dataset.concepts.keys() - guesses.keys()
+        others = self._class_words + settings.fuse
+        self._triggers = Triggers(corpus, dataset, self._texts, others, without)
         subjects = {trigger.text: trigger.held for trigger in self._triggers.each}
         self._table = TermTable(corpus, subjects, self._class_words, dataset.repeats, settings)
         self.terms = self._table.terms

@@ -69,7 +69,7 @@ def _first_field(corpus: Corpus, members: Numbers) -> str | None:
             return coined.pop()  # "a photo of sks dog"
     if (number := _constant(corpus.ids[corpus.starts[members]])) is not None:
         word = corpus.vocabulary[number]
-        if is_coined(word) and (not word.isalpha() or _reads_as_english(corpus)):
+        if is_coined(word) and (not word.isalpha() or _reads_as_english(corpus, but=number)):
             return word
     return None
 
@@ -85,10 +85,13 @@ def _is_name(field: Words) -> bool:
     return 0 < len(field) <= _LONGEST and not names_nothing(field[0])
 
 
-def _reads_as_english(corpus: Corpus) -> bool:
+def _reads_as_english(corpus: Corpus, but: int) -> bool:
     """In German, "eine" is not in the lexicon either. Other scripts cannot be mistaken."""
-    commonest = [corpus.vocabulary[number] for number in np.argsort(-np.bincount(corpus.ids))[:40]]
-    return sum(map(is_coined, commonest)) <= max(1, len(commonest) // 4)
+    uses = np.bincount(corpus.ids)
+    uses[but] = 0
+    commonest = np.argsort(-uses)[:30]
+    unknown = [is_coined(corpus.vocabulary[number]) for number in commonest]
+    return bool(3 * uses[commonest[unknown]].sum() <= uses[commonest].sum())
 
 
 def _folder_name(corpus: Corpus, members: Numbers, concept: Concept) -> Guess | None:

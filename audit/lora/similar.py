@@ -6,7 +6,7 @@ rarest first, and look at the first word that A and B share:
 
 - All the words before it differ, and are paid for from the allowances. Only the first few words of
   a set can therefore be that word, and only sets that have it there need meet.
-- The words after it are folded by XOR into 256 bits. Two foldings differ in no more bits than the
+- The words from it on are folded by XOR into 256 bits. Two foldings differ in no more bits than the
   sets do in words, so a population count rules out nearly every pair that does meet.
 
 What is left is checked exactly. Past a limit on pairs, only the groups that they form are kept, and
@@ -52,31 +52,37 @@ class SimilarSets:
         rank = np.argsort(np.argsort(frequency, kind="stable"))
         ranks = np.sort(owners * len(rank) + rank[words]) % len(rank)
         position = np.arange(len(ranks)) - self._starts[owners]
-        sizes = self._sizes[owners]
-        early = position <= (1 - self._threshold) * sizes + _ROUNDING
+        early = position <= (1 - self._threshold) * self._sizes[owners] + _ROUNDING
         chosen = np.flatnonzero(early & (np.sort(frequency)[ranks] > 1))
-        allowance = (1 - self._threshold) / (1 + self._threshold) * sizes[chosen]
-        left = allowance - position[chosen] + _ROUNDING
-        order = np.lexsort((-left, ranks[chosen]))
-        chosen, self._left = chosen[order], left[order]
-        self._owner, self._word = owners[chosen], ranks[chosen]
+        chosen = chosen[self._enter(owners[chosen], ranks[chosen], position[chosen])]
+        if (self._ends - np.arange(len(chosen))).clip(0).sum() > len(self._sizes) ** 2 / 2:
+            # At a low threshold, pairs would meet at many words. Let every pair meet just once.
+            nothing = np.zeros(len(self._sizes), np.int64)
+            chosen = self._starts[self._enter(np.arange(len(nothing)), nothing, nothing)]
 
-        last = (self._starts + self._sizes - 1)[self._owner]
-        bits = np.uint64(1) << (ranks % 64).astype(np.uint64)
-        quarter = (ranks >> 6) & 3
+        last = (self._starts + self._sizes)[self._owner]
+        bits = np.insert(np.uint64(1) << (ranks % 64).astype(np.uint64), 0, 0)
+        quarter = np.insert((ranks >> 6) & 3, 0, 0)
         running = (np.bitwise_xor.accumulate(bits * (quarter == part)) for part in range(4))
         self._bits = [folded[last] ^ folded[chosen] for folded in running]
         self._short_bits = np.bitwise_xor.reduce(self._bits)
 
+    def _enter(self, owners: Numbers, words: Numbers, spent: Numbers) -> Numbers:
+        """Sort entries by word, then by the allowance they have left, and return that order."""
+        allowance = (1 - self._threshold) / (1 + self._threshold) * self._sizes[owners]
+        left = allowance - spent + _ROUNDING
+        order = np.lexsort((-left, words))
+        self._owner, self._word, self._left = owners[order], words[order], left[order]
+        base = self._word * (2 * np.abs(left).max(initial=0) + 1)
+        self._ends = np.searchsorted(base - self._left, base + self._left + 1e-3, side="right")
+        return order
+
     def _tiles(self) -> Iterator[tuple[Numbers, slice]]:
         """Entries, and the later entries that they have enough allowance left to meet."""
-        spread = 2 * np.abs(self._left).max(initial=0) + 1
-        order = self._word * spread - self._left
-        ends = np.searchsorted(order, self._word * spread + self._left + 1e-3, side="right")
-        meeting = np.flatnonzero(ends > np.arange(1, len(ends) + 1))
+        meeting = np.flatnonzero(self._ends > np.arange(1, len(self._ends) + 1))
         for start in range(0, len(meeting), _ROWS):
             rows = meeting[start : start + _ROWS]
-            end = int(ends[rows].max())
+            end = int(self._ends[rows].max())
             for first in range(int(rows[0]) + 1, end, _COLUMNS):
                 yield rows, slice(first, min(first + _COLUMNS, end))
 

@@ -23,7 +23,11 @@ def check_trainers(
     encoder: str | None,
 ) -> Check:
     concepts = _concepts(dataset, corpus)
-    findings = [*_syntax(dataset), *_repeats(terms, settings), *_folder_names(concepts, triggers)]
+    findings = [
+        *_syntax(dataset),
+        *_repeats(terms, settings),
+        *_folder_names(concepts, triggers, any(entry.source for entry in dataset.entries)),
+    ]
     if dataset.folder:
         findings += _files(dataset, dataset.folder)
         findings += _stale_caches(dataset, dataset.folder)
@@ -58,10 +62,12 @@ def _concepts(dataset: Dataset, corpus: Corpus) -> list[dict[str, Any]]:
     ]
 
 
-def _folder_names(concepts: list[dict[str, Any]], triggers: tuple[str, ...]) -> Iterator[Finding]:
+def _folder_names(
+    concepts: list[dict[str, Any]], triggers: tuple[str, ...], has_files: bool
+) -> Iterator[Finding]:
     if bare := [concept["folder"] for concept in concepts if not concept["has_caption_files"]]:
         yield Finding(
-            "INFO" if len(bare) == len(concepts) else "WARNING",
+            "WARNING" if has_files else "INFO",
             "folder_name_as_caption",
             f"{counted(len(bare), 'kohya folder has', 'kohya folders have')} no caption files",
             "kohya trains each image there on the folder's name. Other trainers see no caption.",

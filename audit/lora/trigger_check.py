@@ -22,7 +22,7 @@ def check_triggers(
     figures = {
         "trigger": ", ".join(trigger.text for trigger in each) or None,
         **triggers.figures(triggers.held, earliest),
-        "missing_files": named(~triggers.held) if each else [],
+        "missing_files": named(triggers.needed & ~triggers.held),
         "variants": [
             {
                 "token": joined(miss.words),
@@ -146,7 +146,7 @@ def _position(figures: dict[str, Any], later: list[str]) -> Iterator[Finding]:
             risk,
             "Leave shuffling and tag dropout off.",
         )
-    elif 0 < leading < figures["total"]:
+    elif leading and (later or figures["missing_files"]):
         yield Finding(
             "WARNING",
             "trigger_position",

@@ -1,7 +1,7 @@
 """Whether the trigger is in every caption, spelt one way, and in one place."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ from recap.audit.lora.corpus import Corpus, Mask, Numbers, distinct
 from recap.audit.lora.dataset import Dataset
 from recap.audit.lora.typos import NearMiss, near_misses
 from recap.audit.lora.words import Span, find_term, joined, parts, words
+from recap.data.folders import Concept
 
 Place = Literal["first", "last", "mixed"]
 
@@ -86,10 +87,15 @@ class Trigger:
 
 
 class Triggers:
-    """All the triggers of a set. A caption needs one of them: in a kohya folder, the folder's."""
+    """All the triggers of a set. A caption needs one, unless it is in a folder `without` any."""
 
     def __init__(
-        self, corpus: Corpus, dataset: Dataset, texts: tuple[str, ...], other_terms: tuple[str, ...]
+        self,
+        corpus: Corpus,
+        dataset: Dataset,
+        texts: tuple[str, ...],
+        other_terms: tuple[str, ...],
+        without: Container[Concept | None],
     ) -> None:
         self._corpus, self._dataset = corpus, dataset
         declared = {
@@ -97,11 +103,14 @@ class Triggers:
         }
         self.each = [Trigger(text, corpus, declared) for text in texts]
         self.held = np.any([np.zeros(corpus.size, bool), *(t.held for t in self.each)], axis=0)
+        self.needed = np.full(corpus.size, bool(texts))
+        for concept, members in dataset.concepts.items():
+            self.needed[members] &= concept not in without
 
     def owed(self, trigger: Trigger) -> Mask:
         """The captions that are known to be of this trigger's subject."""
         if len(self.each) == 1:
-            return np.ones(self._corpus.size, bool)
+            return self.needed
         owed = np.zeros(self._corpus.size, bool)
         for concept, members in self._dataset.concepts.items():
             if concept and [t for t in self.each if t.held[members].any()] == [trigger]:

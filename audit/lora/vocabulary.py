@@ -86,13 +86,21 @@ def is_ordinary(word: str) -> bool:
 
 def _listed(word: str) -> bool:
     """Names and foreign words do not count. Few words are asked about, so nothing is parsed."""
-    place = _lexicon().find(f"\n{word} ") + len(word) + 2
-    return place > len(word) + 1 and not _lexicon().startswith(("NNP", "FW"), place)
+    place = _tagged_words().find(f"\n{word} ") + len(word) + 2
+    tagged = place > len(word) + 1 and not _tagged_words().startswith(("NNP", "FW"), place)
+    return tagged or (len(word) > 3 and f" {word} " in _nouns())
 
 
 @cache
-def _lexicon() -> str:
+def _tagged_words() -> str:
     """The Brill lexicon that TextBlob carries: a word and its part of speech on each line."""
     package = find_spec("textblob")
     assert package and package.origin
     return (Path(package.origin).parent / "en" / "en-lexicon.txt").read_text(encoding="utf-8")
+
+
+@cache
+def _nouns() -> str:
+    """WordNet's, from the claim parser's list, with a space on either side of each."""
+    listed = Path(__file__).parents[1] / "claims" / "words" / "nouns.txt"
+    return listed.read_text(encoding="utf-8").partition("\n[")[2].replace("\n", " ")

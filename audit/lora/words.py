@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from recap.text.units import _marks as combining_marks
+from recap.text.units import combining_marks
 
 Words = tuple[str, ...]
 Span = tuple[int, int]

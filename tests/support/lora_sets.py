@@ -3,6 +3,8 @@
 import math
 import random
 
+from recap.text.words import word_set
+
 TRIGGER = "ohwx7"
 TAGS = [
     "red scarf",
@@ -72,7 +74,7 @@ def write_set(folder, captions, images=True):
 
 
 def generate_set(folder, seed):
-    """Write a set with a random style and random faults, and return the options to audit it with."""
+    """Write a set of random style with random faults, and return options to audit it with."""
     rng = random.Random(seed)
     style = rng.choice(["tags", "tags", "underscores", "prose", "prose", "mixed", "bare"])
     trigger = rng.choice([TRIGGER, TRIGGER, "Zyra Quell", "my_styl3"])
@@ -157,7 +159,7 @@ def _comparable(report):
         report[check]["findings"] = [severity for severity, _, _ in report[check]["findings"]]
     report["trigger"]["variants"] = sorted(report["trigger"]["variants"], key=lambda v: v["token"])
     for name in ("rows", "flagged", "primary", "suppressed", "intended"):
-        # Which of two equally long phrases a fragment folds into varies between caption-audit's runs.
+        # caption-audit folds a fragment into either of two equally long phrases, by chance.
         rows = [row | {"subsumed_by": bool(row["subsumed_by"])} for row in report["df"][name]]
         report["df"][name] = {f"{row['term']} ({row['df']})": row for row in rows}
         report["df"][f"order of {name}"] = " | ".join(row["term"] for row in rows)
@@ -190,3 +192,28 @@ def _differences(theirs, ours, where):
         isinstance(theirs, float) and isinstance(ours, float) and math.isclose(theirs, ours)
     ):
         yield f"{where}: {str(theirs)[:200]} there, {str(ours)[:200]} here"
+
+
+_NOUNS = sorted(
+    word_set(
+        "apple anchor arrow badge barrel basket bell bench blanket bottle bridge brush bucket button "
+        "cabin candle canoe carpet castle chair cherry cloud comet crown desk drum eagle fence flag "
+        "fountain glove guitar hammer island jar kettle ladder lemon marble mirror needle orchard "
+        "pencil piano pillow rope saddle shovel statue tent tower violin wagon whistle"
+    )
+)
+
+
+def varied(*fields, size=10):
+    """Captions that have nothing in common but `fields`, which may hold {n}."""
+    own = [" ".join(_NOUNS[3 * n : 3 * n + 3]) for n in range(size)]
+    return [", ".join([*fields, text]).replace("{n}", str(n)) for n, text in enumerate(own)]
+
+
+def severities(report):
+    return {row["term"]: row["severity"] for row in report["df"]["primary"]}
+
+
+def findings(report):
+    """recap's findings by kind."""
+    return {found["kind"]: found for found in report["fixes"]}

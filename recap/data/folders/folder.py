@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from recap.data.folders.entries import Concept, Entry
-from recap.data.folders.indexes import Index, names_an_image
+from recap.data.folders.index import Index, names_an_image
 from recap.data.folders.scan import stem
 from recap.data.folders.sidecars import sidecar_bytes
 from recap.errors import UsageError
@@ -95,16 +95,16 @@ class Folder:
     def text_caches(self, keys: Iterable[str]) -> dict[Path, str]:
         """Trainers' cached encodings of these captions, each with its key. They hide any change."""
         owners: dict[str, dict[str, str]] = defaultdict(dict)
-        for key in keys:
-            if image := self.by_key[key].image:
-                directory, _, name = image.rpartition(os.sep)
-                owners[directory][stem(name)] = key
-        caches = {}
+        for entry in self.entries:
+            if entry.image:
+                directory, _, name = entry.image.rpartition(os.sep)
+                owners[directory][stem(name)] = entry.key
+        caches, chosen = {}, set(keys)
         for directory, by_stem in owners.items():
             for path in [*Path(directory).glob("*_te*"), *Path(directory).glob("*cache*/*_te*")]:
                 if found := _TEXT_CACHE.fullmatch(path.name):
                     owner = by_stem.get(found[1]) or by_stem.get(_without_model_name(found[1]))
-                    if owner:
+                    if owner and owner in chosen:
                         caches[path] = owner
         return dict(sorted(caches.items()))
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from recap.data.folders.entries import Concept, Entry, Problem
 from recap.data.folders.folder import Folder
-from recap.data.folders.indexes import Index, names_an_image, read_index
-from recap.data.folders.pairing import Pairing, folded
+from recap.data.folders.index import Index, names_an_image
+from recap.data.folders.index_formats import read_index
+from recap.data.folders.names import folded
+from recap.data.folders.pairing import Pairing
 from recap.data.folders.scan import Directory, scan, stem
 from recap.errors import UsageError
 from recap.settings.shared import InputSettings
@@ -176,10 +178,10 @@ def _indexes(
                 if _INDEX_NAME.fullmatch(name) and not any(d.sidecars for d in directories):
                     raise
                 continue  # a trainer's settings, say
-            names = [row.name.replace("\\", "/") for row in index.rows[:100]]
+            names = [row.name for row in index.rows[:100]]
             if not any(map(names_an_image, names)):
                 pairing = pairing or Pairing(images)
-                if 2 * sum(bool(pairing.named(name)) for name in names) <= len(names):
+                if 2 * sum(map(bool, pairing.named(names))) <= len(names):
                     continue
             found.append((index, directory.prefix))
     return found

@@ -1,23 +1,19 @@
 """Which caption belongs to which image."""
 
-import os
-import unicodedata
+import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
 
 from recap.data.folders.entries import Entry, Problem
-from recap.data.folders.indexes import Index, names_an_image
+from recap.data.folders.index import Index, names_an_image
+from recap.data.folders.names import Wanted, folded, match_names
 from recap.data.folders.scan import Directory, stem
 from recap.data.folders.sidecars import read_sidecar
 from recap.errors import UsageError
 
 _NAME_MISMATCH = Problem("name_mismatch", "the names differ in case or in how accents are stored")
-
-
-def folded(name: str) -> str:
-    """A name as Windows and macOS compare it."""
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 class Pairing:
@@ -39,9 +35,7 @@ class Pairing:
         self._captioned_beside: set[str] = set()
 
     def entries(self) -> Iterator[Entry]:
-        for entries in self.images.values():
-            yield from entries
-        yield from self.others
+        return chain(self._images(), self.others)
 
     def attach_beside(self, directory: Directory) -> None:
         """Pair the sidecars of a directory with the images in it."""
@@ -61,42 +55,43 @@ class Pairing:
                 entry.problems += (_NAME_MISMATCH,)
 
     def attach_apart(self, directories: Iterable[Directory]) -> None:
-        """Pair sidecars with images in other folders, by the longest common end of their paths."""
-        sidecars, claims = [], defaultdict(list)
-        for directory in directories:
-            for name, files in _sidecars_by_stem(directory).items():
-                depth, owners = self._closest(directory.prefix + name, apart=True)
-                sidecars.append((directory, files, depth, owners))
-                for entry in owners:
-                    claims[id(entry)].append((depth, directory.path))
-        for directory, files, depth, owners in sidecars:
+        """Pair sidecars with the images of folders that have none of their own."""
+        sidecars = [
+            (directory, name, files)
+            for directory in directories
+            for name, files in _sidecars_by_stem(directory).items()
+        ]
+        images = self._images(without=self._captioned_beside)
+        matches = match_names([Wanted(d.prefix + name) for d, name, _ in sidecars], images)
+        for (directory, _, files), owners in zip(sidecars, matches, strict=True):
             for entry in owners:
-                best, *rest = sorted(claims[id(entry)], reverse=True)
-                if rest and rest[0][0] == best[0]:
-                    raise _two_sources(entry, rest[0][1], best[1])
-            owners = [entry for entry in owners if depth == max(claims[id(entry)])[0]]
+                if entry.source:
+                    raise _two_sources(entry, entry.source, directory.path + files[0])
             self._attach_sidecar(directory, files, owners)
 
     def attach_index(self, index: Index, prefix: str, overrides: bool) -> None:
         """Pair the rows of an index whose own folder is `prefix`."""
         source, problems = str(index.path), index.problems()
-        for number, row in enumerate(index.rows):
-            name = row.name.replace("\\", "/").removeprefix("./")
+        matches = self.named([row.name for row in index.rows], prefix)
+        for number, (row, owners) in enumerate(zip(index.rows, matches, strict=True)):
             found = Entry("", None, row.caption, source, number, None, problems.get(number, ()))
-            owners = self.named(prefix + name)
-            if len(owners) != 1:
-                found.key = stem(name) if names_an_image(name) else name
-                self.others.append(found)
-            else:
+            if len(owners) == 1:
                 self._attach_row(owners[0], found, overrides)
+            else:
+                found.key = _wanted(row.name).path
+                self.others.append(found)
+        for entry in self._images() if index.bad_names else ():
+            if not entry.source and Path(entry.image or "").name in index.bad_names:
+                entry.problems += (Problem("unreadable", f"a bad record in {index.path.name}"),)
 
-    def named(self, name: str) -> list[Entry]:
-        """The images that a row may mean. Its path may be from another machine."""
-        if not names_an_image(name):
-            return self._closest(name)[1]
-        suffix = name[name.rindex(".") :].lower()
-        owners = self._closest(stem(name))[1]
-        return [entry for entry in owners if (entry.image or "").lower().endswith(suffix)]
+    def named(self, names: list[str], prefix: str = "") -> list[list[Entry]]:
+        """The images that each name in an index may mean."""
+        return match_names([_wanted(name, prefix) for name in names], self._images())
+
+    def _images(self, without: Container[str] = ()) -> Iterator[Entry]:
+        for path, entries in self.images.items():
+            if path not in without:
+                yield from entries
 
     def _attach_row(self, entry: Entry, found: Entry, overrides: bool) -> None:
         if entry.source == found.source:
@@ -126,39 +121,12 @@ class Pairing:
         for entry in owners:
             entry.caption, entry.source, entry.problems = caption, source, problems
 
-    @cached_property
-    def _by_ending(self) -> dict[str, list[Entry]]:
-        """Each image under `c`, `b/c`, `a/b/c` and, for the whole of its path, `/a/b/c`."""
-        by_ending = defaultdict(list)
-        for entries in self.images.values():
-            for entry in entries:
-                for ending in _endings(entry.key):
-                    by_ending[ending].append(entry)
-        return by_ending
 
-    def _closest(self, name: str, apart: bool = False) -> tuple[int, list[Entry]]:
-        for ending in _endings(name):
-            owners = self._by_ending.get(ending, [])
-            if apart:
-                owners = [
-                    entry for entry in owners if _directory_of(entry) not in self._captioned_beside
-                ]
-            if owners:
-                base = name.rpartition("/")[2]
-                exact = [entry for entry in owners if entry.key.endswith(base)]
-                return ending.count("/"), exact or owners
-        return 0, []
-
-
-def _directory_of(entry: Entry) -> str:
-    return (entry.image or "").rpartition(os.sep)[0] + os.sep
-
-
-def _endings(name: str) -> Iterator[str]:
-    ending = "/" + folded(name)
-    while ending:
-        yield ending
-        ending = ending.partition("/")[2]
+def _wanted(name: str, prefix: str = "") -> Wanted:
+    path = posixpath.normpath(prefix + name.replace("\\", "/"))
+    if not names_an_image(path):
+        return Wanted(path)
+    return Wanted(stem(path), path[path.rindex(".") :].lower())
 
 
 def _sidecars_by_stem(directory: Directory) -> dict[str, list[str]]:
