@@ -65,7 +65,7 @@ _AFTER_LEAD_IN = re.compile(
 _PART_OF = word_set(
     "background foreground center centre middle corner corners side sides left right top bottom "
     "edge edges focus point subject atmosphere mood tone composition lighting "
-    "scheme palette style backdrop perspective angle"
+    "scheme setting palette style backdrop perspective angle"
 )
 _SIDES = word_set("left right top bottom upper lower middle central")
 _SELF_REFERENCE = re.compile(
@@ -177,7 +177,10 @@ def _instead_of_we_see(found: re.Match[str]) -> str:
         return ""
     if "where" in before:
         return ", with "
-    if before != " ":
+    if before not in (" ", ", "):  # "and we can see" starts a clause, which needs its verb
+        verb = not found[0].endswith("that ") and be_for(found.string[found.end() :].split(",")[0])
+        return f"{before}there {verb} " if verb else before
+    if before == ", ":
         return before
     is_lead_in = lead.startswith(("in ", "on ", "at ", "to ", "behind ", "through ", "from "))
     return ", " if is_lead_in and "," not in lead else found[0]

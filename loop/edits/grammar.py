@@ -6,6 +6,7 @@ from recap.text.words import word_set
 
 _VOWEL_SOUND = re.compile(r"(?i)(?!uni|use|usu|eu|one\b)[aeiou8]|hour|honest")
 _ORDINARY_WORD = re.compile(r"(?=[^\W\dA-Z_]+\b)[b-df-hj-np-tv-xz]*[^\Wb-df-hj-np-tv-xz]")
+_STARTS_A_SENTENCE = re.compile(r"(?:An?|The|Two|Three|Four|Several|Some|In|On|There) ")
 _ONE = word_set("a an one another this that each it he she")
 _MANY = word_set(
     "two three four five six seven eight nine ten several many multiple numerous various both "
@@ -29,6 +30,11 @@ def cased_like(text: str, original: str) -> str:
     if original[:1].isupper() and _ORDINARY_WORD.match(text):
         return text[0].upper() + text[1:]
     return text
+
+
+def without_capital(text: str) -> str:
+    """For text that no longer starts a sentence. Only words that cannot be names are lowered."""
+    return text[0].lower() + text[1:] if _STARTS_A_SENTENCE.match(text) else text
 
 
 def be_for(subject: str) -> str | None:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from recap.loop.edits.reasons import CUT_OFF, REPEAT, SCAFFOLDING, Reasons
+from recap.loop.edits.asides import without_asides
+from recap.loop.edits.grammar import without_capital
+from recap.loop.edits.reasons import CUT_OFF, FILLER, REPEAT, SCAFFOLDING, Reasons
 from recap.loop.edits.repeats import without_repeated_tags
 from recap.loop.edits.sentences import edit_sentences
 from recap.loop.edits.vocabulary import new_facts, words_of
@@ -24,10 +26,11 @@ _LEAD = re.compile(
 )
 
 
-def edit_text(caption: str, keep: Iterable[str] = ()) -> Edit:
+def edit_text(caption: str, keep: Iterable[str] = (), freely: bool = False) -> Edit:
     """The repaired caption and the reasons; with no reason it is the same string.
 
-    Quoted text, trainer syntax and the `keep` terms are never changed or lost.
+    Quoted text, trainer syntax and the `keep` terms are never changed or lost. Nor is any
+    visual fact, unless `freely` lets guesses, absences and mood go whatever they name.
     """
     if len(caption) > LONGEST_CAPTION or is_refusal(caption):
         return caption, ()
@@ -44,10 +47,10 @@ def edit_text(caption: str, keep: Iterable[str] = ()) -> Edit:
         text = " ".join(filter(None, map(str.strip, text.split("\n"))))
     if "\n" in text or "|||" in text or ";;;" in text:
         parts = _BOUNDARY.split(text)
-        parts[::2] = [_edit_line(part, reasons) for part in parts[::2]]
+        parts[::2] = [_edit_line(part, reasons, freely) for part in parts[::2]]
         text = "".join(parts)
     else:
-        text = _edit_line(text, reasons)
+        text = _edit_line(text, reasons, freely)
     if not reasons or is_empty(text := show_literals(text, literals)):
         return caption, ()
     return text, tuple(reasons)
@@ -62,7 +65,7 @@ def _is_paragraphs(text: str, literals: dict[int, str]) -> bool:
     return len(starts) > 1 or ord(starts.pop()) not in literals
 
 
-def _edit_line(line: str, reasons: Reasons) -> str:
+def _edit_line(line: str, reasons: Reasons, freely: bool) -> str:
     lead = ""
     if (found := _LEAD.match(line)) and opens_with_frame(line[found.end() :]):
         lead, line = found[0], line[found.end() :]
@@ -75,13 +78,21 @@ def _edit_line(line: str, reasons: Reasons) -> str:
     if not sentences:
         return line
     cut_off = not line.endswith(".") and is_cut_off(line)
-    edited = edit_sentences(_mend_ending(sentences, reasons) if cut_off else sentences, reasons)
+    edited = _mend_ending(sentences, reasons) if cut_off else sentences
+    edited = edit_sentences(_without_asides(edited, reasons) if freely else edited, reasons)
     if edited == sentences:
         return lead + line
     text = " ".join(edited)
-    if lead.endswith(", ") and text.startswith(("A ", "An ", "The ", "Two ")):
-        text = text[0].lower() + text[1:]
-    return lead + text
+    return lead + (without_capital(text) if lead.endswith(", ") else text)
+
+
+def _without_asides(sentences: list[str], reasons: Reasons) -> list[str]:
+    kept: list[str] = []
+    for sentence in sentences:
+        while sentence and (shorter := without_asides(sentence, first=not kept)) != sentence:
+            sentence, reasons[FILLER] = shorter, None
+        kept += [sentence] if sentence else []
+    return kept
 
 
 def _mend_ending(sentences: list[str], reasons: Reasons) -> list[str]:

@@ -40,6 +40,11 @@ def show_literals(text: str, table: dict[int, str]) -> str:
     return text.translate(table) if table else text
 
 
+def trainer_syntax(text: str) -> list[str]:
+    """Each `{a|b}`, `[trigger]` and `<token>`."""
+    return [found[8] for found in _LITERAL.finditer(text) if found[8] and found[8][0] in "{[<"]
+
+
 @lru_cache(maxsize=256)
 def term_pattern(terms: tuple[str, ...]) -> re.Pattern[str]:
     """Matches any of the terms as whole words, in any case, with spaces or underscores."""

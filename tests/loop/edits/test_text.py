@@ -110,6 +110,35 @@ def test_no_finding_no_change(caption):
     assert edit_text(caption) == (caption, ())
 
 
+@pytest.mark.parametrize(
+    ("caption", "repaired"),
+    [
+        ("A fork on a bowl, suggesting that a guest is about to eat.", "A fork on a bowl."),
+        (
+            "A bird with a fruit, possibly a berry, sits on a rail.",
+            "A bird with a fruit sits on a rail.",
+        ),
+        ("A panda. There are no other animals or people.", "A panda."),
+        ("A bakery, creating a welcoming ambiance for customers.", "A bakery."),
+        (
+            "A sink. The room has a cozy atmosphere, and the light is dim.",
+            "A sink. The light is dim.",
+        ),
+        (
+            "A ship. The sky is gray, suggesting an overcast day.",
+            "A ship. The sky is gray, an overcast day.",
+        ),
+        ("A table. The lighting suggests it's daytime.", "A table. Daytime."),
+        ("A home, as indicated by the presence of a couch.", "A home, with a couch."),
+        ("A lamp, creating long shadows.", "A lamp, creating long shadows."),
+        ('A door, indicating "EXIT".', 'A door, indicating "EXIT".'),
+    ],
+)
+def test_a_caption_of_our_own_also_loses_guesses_and_absences(caption, repaired):
+    assert edit_text(caption, freely=True)[0] == repaired
+    assert edit_text(repaired, freely=True) == (repaired, ())
+
+
 def test_kept_terms_survive_in_their_own_spelling():
     caption = "The image shows ohwx. The mood is Dreamy_Vibe, creating a calm atmosphere."
     assert edit_text(caption, ["ohwx", "dreamy vibe"])[0] == "ohwx. The mood is Dreamy_Vibe."

@@ -1,0 +1,84 @@
+"""What no prompt holds, even where it names something: guesses, absences and talk of mood.
+
+Only for captions that recap wrote. Light, weather and the time of day stay.
+"""
+
+import re
+
+from recap.loop.edits.grammar import cased_like
+from recap.loop.edits.vocabulary import MOOD_NOUNS, words_of
+from recap.text.frames import IMAGE, SHOWS
+from recap.text.literals import STAND_IN
+from recap.text.words import word_set
+
+_MOOD = r"(?:(?:overall|general) )?(?:atmosphere|mood|ambi[ae]nce|vibe|feel|impression)"
+_GUESSING = (
+    r"(?:(?:possibly|likely) )?(?:suggesting|indicating|implying|which (?:suggest|indicate)s?)"
+)
+_EVIDENCE = re.compile(
+    r",? (?:as (?:indicated|suggested|evidenced) by|judging (?:by|from)|(?<=, )given)"
+    r"(?: the presence of)? (?=\w)"
+)
+_TIME = re.compile(
+    rf"(?:^The \w+(?: in the \w+)? (?:suggest|indicate)s|,? {_GUESSING})(?: that)?"
+    r"(?: (?:it|this)(?:['’]s| is| might be| could be| was taken)(?: likely| currently)?)? "
+    r"(?:during (?:the )?)?(?P<time>(?:an? )?(?:(?:early|late|bright|clear) )?"
+    r"(?:(?:sunny|overcast|cloudy|rainy)(?: day)?|day(?:time|light)?|night(?:time)?|morning"
+    r"|afternoon|evening|dusk|dawn|sunset|sunrise|winter))(?=[,.]|$)"
+)
+_ASIDE = re.compile(
+    rf",? {_GUESSING}\b|, (?:most )?(?P<adverb>possibly|likely|probably|perhaps|presumably)\b"
+    r"|, (?:with no|without any|(?:as|and|but) there (?:is|are) no|focusing)\b"
+    rf"|,? and the {_MOOD}\b"
+    r"|, (?:(?:which|and) )?(?P<effect>add|creat|enhanc|contribut|evok|convey|provid|showcas"
+    r"|emphasiz|lend|giv|mak)(?:ing|e?s)\b"
+)
+_ALWAYS_EMPTY = word_set("add enhanc contribut evok convey provid showcas emphasiz")
+_LIGHT = word_set("light lighting sunlight daylight glow shadow shadows shade bokeh reflection lit")
+_GOES_ON = re.compile(
+    r",(?= (?:and (?:an?|the|there)|while|with (?!no\b)|but))"
+    r"|(?P<verb>,)(?= (?:is|are|has|have|sits|stands|rests|lies|hangs)\b)"
+)
+_ADDS_TO = re.compile(r", where ((?:an?|two|some) [^,]+?) adds? (?:an? \w+ of|to) [^,.]+")
+_STATEMENT = re.compile(
+    r"There (?:is|are) no\b|No other\b|It(?: is|['’]s) (?:difficult|hard|unclear|likely|possible)"
+    rf"|(?:Overall, t|T)he {_MOOD}\b|The \w+ has an? (?:[\w-]+,? ){{1,3}}{_MOOD}\b"
+    rf"|(?:Overall, t|T)h(?:e|is) (?:overall )?{IMAGE} (?:{SHOWS}|conveys|evokes) (?:an?|the) "
+    r"(?:[\w-]+,? ){0,3}?(?:moment|essence|routine|environment|sense|atmosphere|beauty|spirit)\b"
+    r"|(?:The|This|These|Their|His|Her|Its)(?: (?!is |are )[\w'’-]+){0,9}? (?:suggest|indicate)s? "
+)
+_WORTH_KEEPING = re.compile(r",? and (?=the (?:\w+ ){1,2}(?:is|are) )|, with (?=(?:an?|two|some) )")
+_HOLDS_A_LITERAL = re.compile(STAND_IN)
+
+
+def without_asides(sentence: str, first: bool) -> str:
+    """The sentence less one aside; "" if it is nothing else."""
+    if (plain := _ADDS_TO.sub(r", with \1", _EVIDENCE.sub(", with ", sentence))) != sentence:
+        return plain
+    if time := _TIME.search(sentence):
+        head = sentence[: time.start()]
+        return (
+            cased_like(f"{head}{', ' * bool(head)}{time['time']}", sentence)
+            + sentence[time.end() :]
+        )
+    if not first and (statement := _STATEMENT.match(sentence)):
+        rest = _WORTH_KEEPING.search(sentence, statement.end())
+        if not _HOLDS_A_LITERAL.search(sentence, 0, rest.start() if rest else len(sentence)):
+            return cased_like(sentence[rest.end() :], sentence) if rest else ""
+    for aside in _ASIDE.finditer(sentence):
+        goes_on = _GOES_ON.search(sentence, aside.end())
+        end = goes_on.start() if goes_on else len(sentence.rstrip(".!"))
+        head, span = sentence[: aside.start()], sentence[aside.start() : end]
+        if head and not _HOLDS_A_LITERAL.search(span) and _says_little(aside, span, head):
+            return head + sentence[end + bool(goes_on and goes_on["verb"]) :]
+    return sentence
+
+
+def _says_little(aside: re.Match[str], span: str, head: str) -> bool:
+    words = words_of(span)
+    if aside["adverb"]:  # "The light is warm, possibly from a lamp" says what the light is like
+        return _LIGHT.isdisjoint(words_of(head))
+    if aside["effect"]:
+        about_mood = aside["effect"] in _ALWAYS_EMPTY or not MOOD_NOUNS.isdisjoint(words)
+        return about_mood and _LIGHT.isdisjoint(words)
+    return not head.endswith((" is", " are", " sign", " signs", " arrow"))
