@@ -196,10 +196,11 @@ def _differences(theirs, ours, where):
 
 _NOUNS = sorted(
     word_set(
-        "apple anchor arrow badge barrel basket bell bench blanket bottle bridge brush bucket button "
-        "cabin candle canoe carpet castle chair cherry cloud comet crown desk drum eagle fence flag "
-        "fountain glove guitar hammer island jar kettle ladder lemon marble mirror needle orchard "
-        "pencil piano pillow rope saddle shovel statue tent tower violin wagon whistle"
+        "apple anchor arrow badge barrel basket bell bench blanket bottle bridge brush bucket "
+        "button cabin candle canoe carpet castle chair cherry cloud comet crown desk drum "
+        "eagle fence flag fountain glove guitar hammer island jar kettle ladder lemon marble "
+        "mirror needle orchard pencil piano pillow rope saddle shovel statue tent tower "
+        "violin wagon whistle "
     )
 )
 
