@@ -2,21 +2,20 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
-from recap.data.folders.entries import Concept, Entry, Problem
+from recap.data.folders.clashes import settle_clashes
+from recap.data.folders.entries import Concept
 from recap.data.folders.folder import Folder
 from recap.data.folders.index import Index, names_an_image
 from recap.data.folders.index_formats import read_index
-from recap.data.folders.names import folded
 from recap.data.folders.pairing import Pairing
 from recap.data.folders.scan import Directory, scan, stem
 from recap.errors import UsageError
 from recap.settings.shared import InputSettings
 
 _SEARCH_DEPTH = 3  # how far below a folder of images, or of captions, the other half is sought
+_MOST_NOTES = 2  # so few text files, with no image, above a folder of images are not the set
 _INDEX_NAME = re.compile(r"metadata\.(jsonl|csv)|captions\.(jsonl?|csv)", re.IGNORECASE)
 _MASK_FOLDER = re.compile(r"(^|/)(masks?|conditioning(_images)?)/$", re.IGNORECASE)
 
@@ -68,15 +67,22 @@ def _read_together(root: Path, top: Directory, settings: InputSettings, recursiv
     images = captions = _own(top, recursive)
     indexes = _indexes(captions, images, settings)
     if not (recursive or indexes or any(d.images or d.sidecars for d in images)):
-        images, captions = _set_below(top)
+        images = captions = _set_below(top)
         indexes = _indexes(captions, images, settings)
     pairing = _pair(images, captions, indexes)
-    halved = not any(entry.image and entry.source for entry in pairing.entries())
-    halved = halved or any(entry.row is not None and not entry.image for entry in pairing.others)
-    if halved and not recursive and (rest := _rest(top, images + captions)):
-        indexes += _indexes(rest, images, settings) if pairing.images else []
-        images, captions, indexes = _linked(images, rest, captions, indexes)
-        pairing = _pair(images, captions, indexes)
+    lacks_images = any(entry.row is not None and not entry.image for entry in pairing.others)
+    if not recursive and (lacks_images or not pairing.has_pairs):
+        rest = _rest(top, images + captions)
+        if pairing.images:
+            indexes += _indexes([d for d in rest if not d.images], images, settings)
+        if rest:
+            images, captions, indexes = _linked(images, rest, captions, indexes)
+            pairing = _pair(images, captions, indexes)
+        only_notes = not (pairing.images or indexes) and len(pairing.others) <= _MOST_NOTES
+        if only_notes and any(directory.images for directory in rest):
+            images = captions = _set_below(top)[1:]
+            indexes = _indexes(captions, images, settings)
+            pairing = _pair(images, captions, indexes)
     return _finish(root, pairing, indexes, [] if recursive else _unread(top, images), None)
 
 
@@ -123,8 +129,8 @@ def _without_masks(directories: list[Directory]) -> list[Directory]:
     ]
 
 
-def _set_below(top: Directory) -> tuple[list[Directory], list[Directory]]:
-    """The directories of images and of captions, where the folder itself holds neither."""
+def _set_below(top: Directory) -> list[Directory]:
+    """`top` and the directories of the set, where `top` holds neither images nor captions."""
     below = _without_masks(list(top.below()))
     if any(directory.concept and directory.images for directory in below):
         below = [d for d in below if d.concept or not d.images]  # not a trainer's sample images
@@ -134,7 +140,7 @@ def _set_below(top: Directory) -> tuple[list[Directory], list[Directory]]:
             f"{top.path} has captions in {holders[0].prefix} and in {holders[1].prefix}: "
             "name one of them, or read all as one set with --recursive."
         )
-    return [top, *below], [top, *below]
+    return [top, *below]
 
 
 def _linked(
@@ -147,22 +153,26 @@ def _linked(
     more_images = [d for d in rest if d.images and not d.sidecars]
     seek_captions = captions and any(directory.images for directory in images)
     more_captions = [d for d in rest if not d.images] if seek_captions else []
-    trial = _pair(images + more_images, captions + more_captions, indexes)
-    pairs = [
-        (entry.image, entry.source) for entry in trial.entries() if entry.image and entry.source
-    ]
-    used = {f"{Path(path).parent}{os.sep}" for pair in pairs for path in pair}
-    sources = {source for _, source in pairs}
-    own = {directory.path for directory in images + captions}
+    own, used, sources = {directory.path for directory in images + captions}, set(), set()
+    for entry in _pair(images + more_images, captions + more_captions, indexes).entries():
+        if entry.image and entry.source:
+            homes = {_home(entry.image), _home(entry.source)}
+            if homes & own or not captions:
+                used |= homes
+                sources.add(entry.source)
     return (
         images + [directory for directory in more_images if directory.path in used],
         captions + [directory for directory in more_captions if directory.path in used],
         [
             (index, prefix)
             for index, prefix in indexes
-            if str(index.path) in sources or f"{index.path.parent}{os.sep}" in own or not captions
+            if str(index.path) in sources or _home(str(index.path)) in own or not captions
         ],
     )
+
+
+def _home(file: str) -> str:
+    return file.rpartition(os.sep)[0] + os.sep
 
 
 def _indexes(
@@ -218,48 +228,8 @@ def _finish(
     unread: list[str],
     stored: Path | None,
 ) -> Folder:
-    for entries in pairing.images.values():
-        _mark_same_stem(entries)
     entries = list(pairing.entries())
-    _mark_same_sidecar(entries)
-    _make_keys_unique(entries)
+    settle_clashes(entries)
     entries.sort(key=lambda entry: entry.key)
     bad_records = [record for index, _ in indexes for record in index.bad_records]
     return Folder(root, entries, {str(i.path): i for i, _ in indexes}, bad_records, unread, stored)
-
-
-def _mark_same_stem(entries: list[Entry]) -> None:
-    """`a.jpg` and `a.png` would be given the same sidecar."""
-    _mark_shared(entries, [None if entry.source else folded(entry.key) for entry in entries])
-
-
-def _mark_same_sidecar(entries: list[Entry]) -> None:
-    _mark_shared(entries, [entry.source if entry.row is None else None for entry in entries])
-
-
-def _mark_shared(entries: list[Entry], sidecars: list[str | None]) -> None:
-    shared = _repeated(sidecar for sidecar in sidecars if sidecar)
-    for entry, sidecar in zip(entries, sidecars, strict=True):
-        if sidecar in shared:
-            entry.problems += (Problem("shared_caption", sidecar),)
-
-
-def _make_keys_unique(entries: list[Entry]) -> None:
-    for entry in entries:
-        if not entry.key.isascii():  # a file name need not be valid UTF-8
-            entry.key = entry.key.encode(errors="backslashreplace").decode()
-    if not (repeated := _repeated(entry.key for entry in entries)):
-        return
-    taken = {entry.key for entry in entries} - repeated
-    for entry in entries:
-        if entry.key in repeated:
-            entry.key = base = entry.key + Path(entry.image or entry.source or "").suffix
-            copy = 1
-            while entry.key in taken:
-                copy += 1
-                entry.key = f"{base}#{copy}"
-            taken.add(entry.key)
-
-
-def _repeated(names: Iterable[str]) -> set[str]:
-    return {name for name, count in Counter(names).items() if count > 1}

@@ -37,6 +37,10 @@ class Pairing:
     def entries(self) -> Iterator[Entry]:
         return chain(self._images(), self.others)
 
+    @property
+    def has_pairs(self) -> bool:
+        return any(entry.source for entry in self._images())
+
     def attach_beside(self, directory: Directory) -> None:
         """Pair the sidecars of a directory with the images in it."""
         exact: dict[str, list[Entry]] = defaultdict(list)

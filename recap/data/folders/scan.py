@@ -18,7 +18,8 @@ SIDECAR_SUFFIXES = ("txt", "caption")
 INDEX_SUFFIXES = ("jsonl", "json", "csv", "tsv")
 
 _NOT_SAMPLES = re.compile(
-    r"\..*|__MACOSX|__pycache__|_controls|@eaDir|(.*[_-])?cache|cache[_-](dir|latents?|text).*",
+    r"\..*|__MACOSX|__pycache__|_controls|@eaDir|lost\+found|\$RECYCLE\.BIN|System Volume Information"
+    r"|(.*[_-])?cache|cache[_-](dir|latents?|text).*",
     re.IGNORECASE,
 )
 _REGULARISATION = re.compile(r"reg|regulari[sz]ation|reg[_-].*|.*[_-]reg", re.IGNORECASE)
@@ -39,20 +40,25 @@ class Directory(Struct):
     indexes: list[str] = []
     folders: list[str] = []
 
-    def children(self, only_concepts: bool = False) -> Iterator["Directory"]:
+    def children(self, only_concepts: bool = False, strict: bool = True) -> Iterator["Directory"]:
         for name in self.folders:
             concept = Concept.of(self.prefix + name)
             if only_concepts and not concept:
                 continue
-            child = scan(self.path + name, f"{self.prefix}{name}/", concept or self.concept)
+            try:
+                child = scan(self.path + name, f"{self.prefix}{name}/", concept or self.concept)
+            except UsageError:
+                if strict:
+                    raise
+                continue
             if not (_REGULARISATION.fullmatch(name) and any(map(Concept.of, child.folders))):
                 yield child
 
     def below(self, depth: int | None = None) -> Iterator["Directory"]:
-        """Every directory under this one, down to `depth` levels."""
+        """Every directory under this one. A search to `depth` levels skips unreadable ones."""
         if depth == 0:
             return
-        for child in self.children():
+        for child in self.children(strict=depth is None):
             yield child
             yield from child.below(depth and depth - 1)
 

@@ -336,3 +336,28 @@ def test_a_caption_whose_image_is_gone_does_not_take_a_namesake(tmp_path):
     for layout in ("index", "apart"):
         entries = read_folder(tmp_path / layout).entries
         assert [entry.caption for entry in entries if entry.image] == ["x1", None, "y3"]
+
+
+def test_notes_above_a_set_are_not_the_set(tmp_path):
+    make(tmp_path, {"notes.txt": "to do", "images/a.jpg": "", "captions/a.txt": "one"})
+    assert pairs(read_folder(tmp_path)) == {"images/a": (True, "one")}
+
+
+def test_another_set_below_does_not_caption_this_one(tmp_path):
+    make(tmp_path, {"1.jpg": "", "old/1.jpg": "", "old/captions.json": '{"1.jpg": "old"}'})
+    assert pairs(read_folder(tmp_path)) == {"1": (True, None)}
+
+
+def test_captions_are_sought_past_an_unreadable_folder(tmp_path, monkeypatch):
+    make(tmp_path, {"a.jpg": "", "locked/x": "", "txt/a.txt": "one"})
+    scandir = os.scandir
+
+    def refuse(path):
+        if path.endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    assert pairs(read_folder(tmp_path)) == {"a": (True, "one")}
+    with pytest.raises(UsageError, match="locked: Permission denied"):
+        read_folder(tmp_path, recursive=True)
