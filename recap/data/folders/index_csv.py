@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping
 from itertools import accumulate
 
-from recap.data.folders.index import LINE, Index, Row, Span
+from recap.data.folders.index import LINE, Index, Row, Span, names_an_image
 
 
 class CsvIndex(Index):
@@ -27,6 +27,8 @@ class CsvIndex(Index):
             line = first + reader.line_num
             if any(cells[len(self._header) :]):
                 self._reject(where, "more cells than columns", "/".join(cells))
+            elif len(cells) == 1 and cells[0].strip() and not names_an_image(cells[0].strip()):
+                self._reject(where, "not a row of the table")
             elif any(cell.strip() for cell in cells):
                 record = dict(zip(self._header, cells, strict=False))
                 end = start + len(self.text[start : starts[line]].rstrip("\r\n"))

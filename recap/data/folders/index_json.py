@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from recap.data.folders.index import LINE, Index, Row, Span
+from recap.data.folders.index import LINE, Index, Row, Span, names_an_image
 
 _BETWEEN = re.compile(r"[^ \t\r\n,:]")
 _decode = json.JSONDecoder().raw_decode
@@ -66,7 +66,10 @@ class JsonIndex(_JsonFamily):
             for number, record in enumerate(document):
                 self._add_record(record, (number, True), f"item {number + 1}")
         elif self._keyed:
+            by_file_name = 2 * sum(map(names_an_image, document)) > len(document)
             for name, value in document.items():
+                if by_file_name and "." not in name:
+                    continue  # a remark among the captions
                 if nested := isinstance(value, dict):
                     if not self.caption_field:
                         self._choose_fields(value)

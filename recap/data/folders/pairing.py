@@ -81,7 +81,7 @@ class Pairing:
             found = Entry("", None, row.caption, source, number, None, problems.get(number, ()))
             if len(owners) == 1:
                 self._attach_row(owners[0], found, overrides)
-            else:
+            elif found.caption is not None:
                 found.key = _wanted(row.name).path
                 self.others.append(found)
         for entry in self._images() if index.bad_names else ():

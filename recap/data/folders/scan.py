@@ -18,8 +18,8 @@ SIDECAR_SUFFIXES = ("txt", "caption")
 INDEX_SUFFIXES = ("jsonl", "json", "csv", "tsv")
 
 _NOT_SAMPLES = re.compile(
-    r"\..*|__MACOSX|__pycache__|_controls|@eaDir|lost\+found|\$RECYCLE\.BIN|System Volume Information"
-    r"|(.*[_-])?cache|cache[_-](dir|latents?|text).*",
+    r"\..*|__MACOSX|__pycache__|_controls|@eaDir|lost\+found|\$RECYCLE\.BIN"
+    r"|System Volume Information|(.*[_-])?cache|cache[_-](dir|latents?|text).*",
     re.IGNORECASE,
 )
 _REGULARISATION = re.compile(r"reg|regulari[sz]ation|reg[_-].*|.*[_-]reg", re.IGNORECASE)

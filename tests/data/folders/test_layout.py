@@ -49,6 +49,7 @@ LAYOUTS = {
     ),
     "JSON beside": ("data/", {"prompts/captions.json": '{\n "a.jpg": "one"\n}\n'}, None),
     "JSON by stem": ("", {"meta_cap.json": '{"a": {"caption": "one", "tags": "x"}}'}, None),
+    "JSON with a remark": ("", {"x.json": '{"a.jpg": "one", "c.jpg": null, "v": "2"}'}, None),
     "JSON of lists": ("", {"captions.json": '{"a.jpg": ["one"]}'}, None),
     "JSON records": ("", {"set.json": '[{"image": "a.jpg", "Caption": "one"}]'}, None),
     "CSV": ("", {"metadata.csv": "file_name,text\na.jpg,one\n"}, None),
@@ -290,6 +291,11 @@ def test_an_index_that_changed_meanwhile_is_not_overwritten(tmp_path):
     make(tmp_path, {"captions.json": '{"b.jpg": "two"}'})
     with pytest.raises(UsageError, match="was changed"):
         folder.writes({"a": "three"})
+
+
+def test_a_stray_line_in_a_table_is_located(tmp_path):
+    folder = read_folder(make(tmp_path, {"metadata.csv": "file_name,text\na.jpg,one\nThe end\n"}))
+    assert folder.bad_records == ["metadata.csv, line 3: not a row of the table"]
 
 
 def test_a_broken_index_is_named(tmp_path):
