@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
+
 from recap.errors import SampleError, UsageError
 
 CAPTION_NAMES = (
@@ -40,11 +42,13 @@ def caption_from(value: Any) -> str:
     """A stored value as a caption. Raises `SampleError` if it is not one."""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
-    if isinstance(value, bytes):
-        try:
+    try:
+        if isinstance(value, bytes):
             value = value.decode()
-        except UnicodeDecodeError as error:
-            raise SampleError(f"not UTF-8 (byte {error.start:,} of the caption)") from None
+        elif isinstance(value, str) and not value.isascii():
+            value.encode()  # a reader leaves a surrogate for each byte that it could not decode
+    except (UnicodeDecodeError, UnicodeEncodeError) as error:
+        raise SampleError(f"not UTF-8 (at position {error.start:,} of the caption)") from None
     if value is None or value == []:
         raise SampleError("no caption")
     if isinstance(value, list):
@@ -61,6 +65,32 @@ def tidy(caption: str) -> str:
     if "\r" in caption:
         caption = caption.replace("\r\n", "\n").replace("\r", "\n")
     return caption.removeprefix("\ufeff").strip()
+
+
+def parse_json(data: bytes) -> Any:
+    """Raises `SampleError` for what is not JSON."""
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        pass
+    import json  # reads the NaN that Python writes, and spares records whose caption is sound
+
+    try:
+        return json.loads(data.decode(errors="surrogateescape"))
+    except (ValueError, RecursionError):
+        raise SampleError("not valid JSON") from None
+
+
+def find_path(records: Sequence[Any], wanted: Iterable[str]) -> tuple[str, ...] | None:
+    """The way to the first wanted name that any record has. Dots in a name lead further in."""
+    names = dict.fromkeys(name for record in records if isinstance(record, dict) for name in record)
+    for name in wanted:
+        for first, *rest in ([name], name.split(".")):
+            found = find_field(names, [first])
+            if found and any(dig(record, (found, *rest)) is not None for record in records):
+                return found, *rest
+    return None
 
 
 def dig(value: Any, path: Sequence[str]) -> Any:

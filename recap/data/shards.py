@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import msgspec
-
 from recap.data.fields import (
     CAPTION_NAMES,
     LONGEST_CAPTION,
     caption_from,
     dig,
     find_field,
+    find_path,
     no_such_field,
+    parse_json,
 )
 from recap.data.tars import Member, Tar
 from recap.errors import SampleError
@@ -101,10 +101,8 @@ def choose_caption_field(
         asked = None
     if field := find_field(seen, _JSON_FIELDS):
         records = _first_records(tar, samples, field)
-        for name in [asked.removeprefix("json.")] if asked else CAPTION_NAMES:
-            for path in ((name,), tuple(name.split("."))):
-                if any(dig(record, path) is not None for record in records):
-                    return CaptionField(field, path)
+        if path := find_path(records, [asked.removeprefix("json.")] if asked else CAPTION_NAMES):
+            return CaptionField(field, path)
         seen += [f"json.{key}" for record in records for key in record]
     if samples and (asked or required):
         raise no_such_field(tar.path, "caption", asked, seen, "--caption-field")
@@ -125,17 +123,7 @@ def read_caption(tar: Tar, sample: ShardSample, where: CaptionField) -> str | No
 
 def read_json(tar: Tar, sample: ShardSample, field: str = "json") -> Any:
     """The value of a JSON field that the sample has. Raises `SampleError` if it is not JSON."""
-    data = _read_field(tar, sample, field, _LARGEST_JSON).removeprefix(b"\xef\xbb\xbf")
-    try:
-        return msgspec.json.decode(data)
-    except (ValueError, RecursionError):
-        pass
-    import json  # Python writes NaN for a missing number, and only its own parser reads that
-
-    try:
-        return json.loads(data.decode())
-    except (ValueError, RecursionError):
-        raise SampleError(f"the field {field} is not valid JSON") from None
+    return parse_json(_read_field(tar, sample, field, _LARGEST_JSON))
 
 
 def _read_field(tar: Tar, sample: ShardSample, field: str, limit: int) -> bytes:

@@ -44,7 +44,7 @@ def _blank_unicode(text: str) -> str:
 
 
 @cache
-def _marks() -> str:
+def combining_marks() -> str:
     """The combining marks of the Basic Multilingual Plane, as the inside of a character class."""
     characters = map(chr, range(0x300, 0x10000))
     return "".join(c for c in characters if unicodedata.category(c)[0] == "M")
@@ -53,7 +53,7 @@ def _marks() -> str:
 @cache
 def _outside_units() -> re.Pattern[str]:
     """A symbol beyond ASCII, or a mark that follows no letter, and the marks after either."""
-    marks = _marks()
+    marks = combining_marks()
     return re.compile(rf"[^\x00-\x7f\w](?:(?<![{marks}])|(?<![\w{marks}].))[{marks}]*")
 
 

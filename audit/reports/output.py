@@ -1,0 +1,52 @@
+"""A report as text: for a terminal, as Markdown or as JSON."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import IO, Any
+
+import msgspec
+
+from recap.audit.reports.blocks import Block
+from recap.audit.reports.sections import report_blocks
+from recap.settings.lora import LoraSettings
+
+_BEYOND_ASCII = re.compile("[^\x00-\x7e]+")
+
+
+def render(
+    report: Mapping[str, Any],
+    form: str = "term",
+    *,
+    color: bool = False,
+    settings: LoraSettings | None = None,
+) -> str:
+    """What `recap audit --format FORM` prints. `settings` limits the rows of the LoRA checks."""
+    if form == "json":
+        return to_json(report)
+    if "comparison" in report:
+        from recap.audit.reports.comparison import comparison_blocks
+
+        return render_blocks(comparison_blocks(report, settings), form, color=color)
+    return render_blocks(report_blocks(report, settings), form, color=color)
+
+
+def render_blocks(blocks: Iterable[Block], form: str = "term", *, color: bool = False) -> str:
+    if form == "md":
+        from recap.audit.reports.markdown import to_markdown
+
+        return to_markdown(blocks)
+    from recap.audit.reports.term import to_term
+
+    return to_term(blocks, color=color)
+
+
+def to_json(report: Mapping[str, Any]) -> str:
+    """Indented, in a fixed order, and in ASCII, which every console and pipe carries unchanged."""
+    text = msgspec.json.format(msgspec.json.encode(report), indent=2).decode() + "\n"
+    return text if text.isascii() else _BEYOND_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text)
+
+
+def wants_color(stream: IO[Any]) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,53 @@
+"""The shards of a set, and those that stand out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from recap.audit.readings import label, shown
+from recap.audit.report import figure_of
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
+
+Figures = Mapping[str, Any]
+
+_SHARD_COLUMNS = ("mean_units", "frame_rate", "opening_collision", "distinct_3", "rep_4")
+_MOST_SHARDS = 20
+
+
+def shard_blocks(shards: Sequence[Figures]) -> list[Block]:
+    if not shards:
+        return []
+    odd = [s for s in shards if s["stands_out"] or s.get("bad_records") or not s["captions"]]
+    listed = shards if len(shards) <= _MOST_SHARDS else odd[:_MOST_SHARDS]
+    names = [shard["name"].rpartition("/")[2] for shard in shards]
+    short = len(set(names)) == len(names)
+
+    def name(shard: Figures) -> Span:
+        return Span(shard["name"].rpartition("/")[2] if short else shard["name"], "code")
+
+    blocks: list[Block] = [Heading(f"Shards: {len(odd) or 'none'} of {len(shards):,} standing out")]
+    if listed:
+        rows: list[list[Text]] = [
+            [name(shard), f"{shard['captions']:,}"]
+            + [
+                Span(shown(f, shard.get(f)), "warn" if f in shard["stands_out"] else "plain")
+                for f in _SHARD_COLUMNS
+            ]
+            for shard in listed
+        ]
+        header = ("shard", "captions", *map(label, _SHARD_COLUMNS))
+        blocks.append(Table(header, rows, range(1, len(header))))
+    if odd:
+        blocks.append(Items([[name(s), ": ", _oddities(s)] for s in odd[:_MOST_SHARDS]]))
+    if len(listed) < len(shards):
+        blocks.append(Paragraph(Span("--format json has every figure of every shard.", "dim")))
+    return blocks
+
+
+def _oddities(shard: Figures) -> str:
+    parts = [
+        f"{label(f)} {shown(f, figure_of(shard, f))} against a median of {shown(f, typical)}"
+        for f, typical in shard["stands_out"].items()
+    ]
+    if shard.get("bad_records"):
+        parts.append(f"bad records: {shard['bad_records']:,}")
+    return "; ".join(parts + ["no caption with a word"] * (not shard["captions"]))

@@ -1,0 +1,71 @@
+"""Statistics as bytes, to be merged in another process or on another machine."""
+
+import msgspec
+import numpy as np
+
+from recap.audit.surface.counts import Counts
+from recap.audit.surface.distinct import DistinctSet
+from recap.audit.surface.sample import Sample, TextT, objects, ranks_of
+from recap.audit.surface.stats import SurfaceStats
+from recap.errors import UsageError
+
+
+class _Stored(msgspec.Struct, tag_field="format", tag="recap-stats/1"):
+    budget: int
+    lead: tuple[str, ...]
+    encoder: str | None
+    totals: dict[str, int]
+    counts: dict[str, tuple[bytes, bytes, int, int]]
+    trigrams: tuple[list[memoryview], int]
+    windows: tuple[list[str], list[bytes]]
+    captions: tuple[list[str], list[str]]
+    examples: dict[str, tuple[list[str], list[str]]]
+
+
+def encode_stats(stats: SurfaceStats) -> bytes:
+    stats.trigrams.settle()
+    settled = {name: counts.settle() for name, counts in stats.counts.items()}
+    stored = _Stored(
+        stats.budget,
+        stats.lead,
+        stats.encoder,
+        dict(sorted(stats.totals.items())),
+        {
+            name: (
+                c.hashes.astype("<u8").tobytes(),
+                c.counts.astype("<i8").tobytes(),
+                c.total,
+                c.level,
+            )
+            for name, c in settled.items()
+        },
+        ([run.astype("<u8", copy=False).data for run in stats.trigrams.runs], stats.trigrams.level),
+        stats.windows.rows(),
+        stats.captions.rows(),
+        {name: examples.rows() for name, examples in stats.examples.items()},
+    )
+    return msgspec.msgpack.encode(stored)
+
+
+def decode_stats(data: bytes) -> SurfaceStats:
+    try:
+        stored = msgspec.msgpack.decode(data, type=_Stored)
+        stats = SurfaceStats(stored.budget, stored.lead, stored.encoder)
+        stats.totals.update(stored.totals)
+        for name in stats.counts:
+            hashes, counts, total, level = stored.counts[name]
+            arrays = np.frombuffer(hashes, "<u8"), np.frombuffer(counts, "<i8")
+            stats.counts[name] = Counts(*arrays, total, level)
+        runs, level = stored.trigrams
+        stats.trigrams = DistinctSet([np.frombuffer(run, "<u8").copy() for run in runs], level)
+        _fill(stats.windows, *stored.windows)
+        _fill(stats.captions, *stored.captions)
+        for name, examples in stats.examples.items():
+            _fill(examples, *stored.examples[name])
+    except (ValueError, KeyError) as error:
+        raise UsageError(f"These are not statistics that this recap saved ({error}).") from None
+    return stats
+
+
+def _fill(sample: Sample[TextT], keys: list[str], texts: list[TextT]) -> None:
+    sample.add(ranks_of(keys), objects(keys), objects(texts))
