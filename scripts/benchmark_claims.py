@@ -6,6 +6,7 @@ python scripts/benchmark_claims.py DATA_FOLDER [--server URL --model ID]
 import argparse
 import asyncio
 import json
+import random
 import re
 import time
 from pathlib import Path
@@ -45,7 +46,9 @@ def score_objects(rows: list[dict[str, Any]], skip_quantities: bool) -> str:
             found = {c.noun for c in parse_claims(row["caption"], None) if c.type == "object"}
             hits, wanted, given = hits + len(truth & found), wanted + len(truth), given + len(found)
             scored += 1
-    return f"{scored} rows, {wanted} objects: recall {hits / wanted:.3f}, precision {hits / given:.3f}"
+    return (
+        f"{scored} rows, {wanted} objects: recall {hits / wanted:.3f}, precision {hits / given:.3f}"
+    )
 
 
 def report_accuracy(data: Path) -> None:
@@ -63,9 +66,29 @@ def report_speed(name: str, captions: list[str]) -> None:
     parsed = time.perf_counter()
     for caption, own in zip(captions, claims, strict=True):
         remove_claims(caption, own[:1])
-    parsing, removing = len(captions) / (parsed - start), len(captions) / (time.perf_counter() - parsed)
+    parsing, removing = (
+        len(captions) / (parsed - start),
+        len(captions) / (time.perf_counter() - parsed),
+    )
     density = sum(map(len, claims)) / len(captions)
-    print(f"{name}: {density:.1f} claims a caption; parses {parsing:,.0f}/s, edits {removing:,.0f}/s")
+    print(
+        f"{name}: {density:.1f} claims a caption; parses {parsing:,.0f}/s, edits {removing:,.0f}/s"
+    )
+
+
+def report_removal(name: str, captions: list[str]) -> None:
+    """Reject one object of each caption at random, and parse what is left."""
+    pick = random.Random(0)
+    tried = removed = others = kept = 0
+    for caption in captions:
+        claims = parse_claims(caption, None)
+        if objects := [claim for claim in claims if claim.type == "object"]:
+            rejected = pick.choice(objects)
+            left = {claim.key for claim in parse_claims(remove_claims(caption, [rejected]), None)}
+            tried, removed = tried + 1, removed + (rejected.key not in left)
+            others += len(objects) - 1
+            kept += sum(claim.key in left for claim in objects if claim is not rejected)
+    print(f"{name}: {removed} of {tried} objects removed; {kept / others:.3f} of the others kept")
 
 
 async def report_model(captions: list[str], server: str, model: str | None) -> None:
@@ -76,8 +99,9 @@ async def report_model(captions: list[str], server: str, model: str | None) -> N
         results: list[Extraction] = await asyncio.gather(
             *(extractor.extract(caption, BUDGET) for caption in captions)
         )
+        seconds = time.perf_counter() - start
     print(
-        f"{extractor.name}: {len(captions)} captions at once in {time.perf_counter() - start:.1f} s; "
+        f"{extractor.name}: {len(captions)} captions at once in {seconds:.1f} s; "
         f"{sum(len(r.claims) for r in results)} claims, {sum(r.discarded for r in results)} "
         f"discarded, {sum(r.failed for r in results)} failed"
     )
@@ -94,13 +118,16 @@ def main() -> None:
     start = time.perf_counter()
     for caption in captions[:1000]:
         parse_claims(caption, BUDGET)
-    print(f"parser: 1,000 captions in {time.perf_counter() - start:.2f} s, lexicon loading included")
+    print(
+        f"parser: 1,000 captions in {time.perf_counter() - start:.2f} s, lexicon loading included"
+    )
     if options.server:
         asyncio.run(report_model(captions[:10], options.server, options.model))
     report_accuracy(options.data)
     for name in ("human_coco", "vlm_mplug_coco", "human_iiw"):
         rows = read_rows(options.data / "captions" / f"{name}.jsonl")
         report_speed(name, [row["caption"] for row in rows[:1000]])
+        report_removal(name, [row["caption"] for row in rows[:300]])
     prompts = (options.data / "prompts" / "diffusiondb.txt").read_text(encoding="utf-8")
     report_speed("diffusiondb", prompts.splitlines()[:1000])
 

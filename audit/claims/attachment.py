@@ -1,13 +1,9 @@
 """Hang each phrase of a sentence on the phrase that it depends on, from left to right."""
 
-from recap.audit.claims.lexicon import WORDS
-from recap.audit.claims.nodes import Node, Role
+from recap.audit.claims import hosts
+from recap.audit.claims.nodes import Node
 from recap.audit.claims.tokens import EDGE
 
-_LOCATIVE = frozenset({"in", "on", "at", "inside", "across", "through", "down", "along", "under"})
-_LOCATIVE |= {"against", "during", "into", "over", "within", "throughout", "around", "near"}
-_OF_THINGS = frozenset({"hang", "contain", "stick", "grow", "cover", "fill", "lean", "rest", "lie"})
-_OF_THINGS |= {"show", "display", "read", "say", "float", "line", "surround", "feature", "come"}
 _CLAUSE_PRONOUNS = frozenset({"he", "she", "they", "there", "we", "i"})
 
 
@@ -17,18 +13,6 @@ def attach(chunks: list[Node]) -> list[Node]:
     for at in range(len(chunks)):
         sentence.add(at)
     return sentence.roots
-
-
-def is_setting(preposition: Node) -> bool:
-    """A phrase such as "in a park", which holds for the whole clause."""
-    place = preposition.child("object")
-    return place is not None and _is_setting(preposition, place.items()[0])
-
-
-def _is_setting(preposition: Node, place: Node) -> bool:
-    word = preposition.head.word
-    locative = word in _LOCATIVE or word.startswith(("in the", "on the"))
-    return locative and place.head.entry.singular in WORDS["places"]
 
 
 class _Sentence:
@@ -97,7 +81,7 @@ class _Sentence:
     def _noun(self, node: Node, joints: set[str], at: int) -> None:
         last = self.last
         if not joints:
-            taker = last.parent if last.kind == "adverb" and last.parent else last
+            taker = self._open_phrase()
             if taker.kind in ("preposition", "verb") and not taker.child("object"):
                 is_clause = taker.head.word == "as" or taker.doubted
                 taker.adopt(node, "object")
@@ -111,7 +95,11 @@ class _Sentence:
             self._begin_clause(node, under=self._nearest("noun" if "REL" in joints else "verb"))
         elif self.subject is None:
             partner = self._nearest("noun")
-            if partner and ("CC" in joints or self._list_closes(at)) and not self._verb_follows(at, 1):
+            if (
+                partner
+                and ("CC" in joints or self._list_closes(at))
+                and not self._verb_follows(at, may_be_list=True)
+            ):
                 self._coordinate(partner, node)
             else:
                 self._begin_clause(node)
@@ -120,48 +108,35 @@ class _Sentence:
 
     def _noun_after_pause(self, node: Node, joints: set[str], at: int, subject: Node) -> None:
         """After a comma or "and": a list item, a new clause, or an aside."""
-        partner = self._partner(node)
-        open_list = bool(partner and partner.role == "item" and not _has(partner, "CC"))
+        partner = hosts.partner_of(node, self.last, subject if self.verb else None)
+        open_list = bool(partner and partner.role == "item" and not partner.led_by("CC"))
         if node.head.word in _CLAUSE_PRONOUNS and not node.quantity:
             is_clause = True
         elif self.verb:
-            is_clause = self._verb_follows(at, conjunctions=len(joints) - 1)
+            is_clause = self._verb_follows(at, may_be_list=len(joints) > 1)
         else:
             is_clause = "COMMA" in joints and not open_list and self._verb_follows(at)
         if is_clause or partner is None:
             self._begin_clause(node)
-        elif "CC" in joints or self._list_closes(at):
+        elif hosts.is_partitive(node) and not hosts.is_partitive(partner):
+            partner.adopt(node, "adjunct")
+        elif (
+            "CC" in joints
+            or self._list_closes(at)
+            or (self.verb and self._list_runs_on(at, open_list))
+        ):
             self._coordinate(partner, node)
-        elif self.verb or any(later.finite and _has(later, "COMMA") for later in self.chunks[at:]):
+        elif self.verb or any(later.finite and later.led_by("COMMA") for later in self.chunks[at:]):
             (self._nearest("noun") or subject).adopt(node, "adjunct")
         else:
             self._begin_clause(node)
 
-    def _partner(self, node: Node) -> Node | None:
-        """The earlier noun that this one is most like."""
-        nouns = []
-        for above in self.last.ancestry():
-            if above.kind == "noun" and not above.child("predicate"):
-                nouns.append(above)
-            if nouns and above.kind == "preposition" and above.lead:  # ", with A and B"
-                break
-        if self.verb:
-            nouns = [noun for noun in nouns if noun.whole() is not (self.subject or node).whole()]
-        if node.animate:
-            nouns = [noun for noun in nouns if noun.animate] or nouns
-        for noun in nouns:
-            is_landmark = _is_definite(noun) and not _is_definite(node)
-            is_landmark &= node.determiner is not EDGE or noun.head.tag == "PRON" or not noun.visible
-            if not is_landmark and (noun.visible or not node.visible):
-                return noun
-        return nouns[-1] if nouns else None
-
-    def _verb_follows(self, at: int, conjunctions: int = 0) -> bool:
+    def _verb_follows(self, at: int, may_be_list: bool = False) -> bool:
         """The noun at `at` is the subject of a finite verb."""
         for node in self.chunks[at + 1 : at + 10]:
-            if node.lead and not (node.kind == "noun" and _has(node, "CC") and conjunctions > 0):
-                if any(token.tag != "ADV" for token in node.lead):
-                    return False
+            is_second_subject = may_be_list and node.kind == "noun" and node.led_by("CC")
+            if not is_second_subject and any(token.tag != "ADV" for token in node.lead):
+                return False
             if node.finite:
                 return True
         return False
@@ -171,24 +146,30 @@ class _Sentence:
         for node in self.chunks[at + 1 : at + 12]:
             if node.finite or (node.lead and node.kind != "noun"):
                 return False
-            if _has(node, "CC"):
+            if node.led_by("CC"):
                 return True
         return False
+
+    def _list_runs_on(self, at: int, open_list: bool) -> bool:
+        """The noun at `at` is in a list with no "and", as a model's cut-off list is."""
+        joined = (node for node in self.chunks[at + 1 : at + 4] if node.lead)
+        return self.chunks[at].visible and (open_list or any(node.visible for node in joined))
 
     def _finite_verb(self, node: Node, joints: set[str]) -> None:
         noun = self._nearest("noun")
         if "REL" in joints and noun:
-            comments = node.head.entry.stem in WORDS["empty_verbs"] and "COMMA" in joints
-            noun.adopt(node, "adjunct") if not comments else (self.subject or noun).whole().adopt(node, "adjunct")
+            is_who = any(token.word == "who" for token in node.lead)
+            fitting = (n for n in noun.ancestry() if (n.animate if is_who else n.visible))
+            next(fitting, noun).adopt(node, "adjunct")
         elif self.subject is None:  # "On the table is a cup", or a sentence with no subject
             self._begin_clause(Node("noun", [], EDGE))
             self.roots[-1].adopt(node, "predicate")
             self.verb = node
-        elif "CC" in joints and (earlier := self._last_finite_verb()):
+        elif "CC" in joints and (earlier := self._last_finite_verb("COMMA" in joints)):
             self._coordinate(earlier, node)
         elif self.verb is None:
             subject = self.subject.whole()
-            asides = [n for n in self.last.ancestry() if _has(n, "COMMA") and n.role == "adjunct"]
+            asides = [n for n in self.last.ancestry() if n.led_by("COMMA") and n.role == "adjunct"]
             if joints == {"COMMA"} and asides:
                 asides[-1].tail, node.lead = node.lead, []
             subject.adopt(node, "predicate")
@@ -198,58 +179,48 @@ class _Sentence:
         else:  # "suggests the man is playing"
             noun.adopt(node, "predicate")
 
-    def _last_finite_verb(self) -> Node | None:
+    def _last_finite_verb(self, after_comma: bool) -> Node | None:
+        if after_comma and self.verb:
+            return self.verb
         return next((node for node in self.last.ancestry() if node.finite), self.verb)
 
     def _preposition(self, node: Node, joints: set[str], at: int) -> None:
         after = self.chunks[at + 1] if at + 1 < len(self.chunks) else node
+        word = node.head.word
         if after.kind not in ("noun", "verb", "adjective") or after.lead or after.finite:
             node.kind = "adverb"  # "looking down"
-            return self._modifier(node, joints)
-        if joints:
-            if "CC" in joints and self.verb and self._verb_follows_phrase(at):
-                return self._front(node)
-            if "CC" in joints and (earlier := self._nearest("preposition")):
-                return self._coordinate(earlier, node)
-            if self.verb is None and node.head.word in ("by", "in the style of"):
-                self.roots.append(node)
-                return None
-            listed = self._nearest("noun") if node.head.word in ("including", "such as", "like") else None
-            return self._hang(node, listed or self._clause_head())
-        host = self.last.parent if self.last.kind == "adverb" and self.last.parent else self.last
-        if host.kind == "noun" and node.head.word != "of":
-            host = self._host(node, after, host)
-        return self._hang(node, host)
+            self._modifier(node, joints)
+        elif not joints:
+            host = self._open_phrase()
+            if host.kind == "noun" and word != "of":
+                host = hosts.host(node, after, host)
+            host.adopt(node, "adjunct")
+        elif word != "as" and self._opens_clause(at, "CC" in joints):
+            self._front(node)
+        elif "CC" in joints and (earlier := self._nearest("preposition")):
+            self._coordinate(earlier, node)
+        elif self.verb is None and word in ("by", "in the style of"):
+            self.roots.append(node)
+        else:
+            listed = self._nearest("noun") if word in ("including", "such as", "like") else None
+            (listed or self._clause_head()).adopt(node, "adjunct")
 
-    def _verb_follows_phrase(self, at: int) -> bool:
-        """As in "..., and on the left, a dog sleeps"."""
-        return any(node.finite and not node.lead for node in self.chunks[at + 2 : at + 6])
+    def _open_phrase(self) -> Node:
+        """The last phrase, passing over an adverb."""
+        return self.last.parent if self.last.kind == "adverb" and self.last.parent else self.last
 
-    def _host(self, preposition: Node, place: Node, noun: Node) -> Node:
-        """What a prepositional phrase after a noun is said of."""
-        governor = noun.whole().parent
-        wide = _is_setting(preposition, place)
-        worn = noun.head.entry.singular in WORDS["worn"] or noun.head.entry.kind == "body"
-        spent = not noun.visible and noun.head.tag != "NAME" or noun.head.entry.singular in WORDS["places"]
-        own_part = preposition.head.word == "with" or place.determiner.tag == "POSS" or place.head.tag == "PRON"
-        if governor is None or noun.whole().role != "object":
-            return noun.whole() if wide else noun
-        if governor.head.word == "of":  # "a glass of tea on a table"
-            whole = governor.parent
-            is_filled = whole and whole.visible and noun.determiner is EDGE
-            return self._host(preposition, place, whole) if whole and is_filled else noun
-        own_part |= place.head.entry.singular in WORDS["worn"]
-        if not (wide or ((worn or spent) and not own_part)):
-            return noun
-        if governor.kind == "preposition":
-            above = governor.whole().parent
-            if above is None or governor.whole().role == "fronted":
-                return noun
-            if above.kind == "noun" and noun.visible and not above.referent.visible:
-                return noun
-            return self._host(preposition, place, above) if above.kind == "noun" and wide else above
-        subject = governor.subject()
-        return governor if subject and subject.animate else noun.whole()
+    def _opens_clause(self, at: int, after_conjunction: bool) -> bool:
+        """As in "..., and on the left, a dog sleeps" and "..., behind it there is a tree"."""
+        at += 2
+        while at < len(self.chunks) and self.chunks[at].kind == "preposition":
+            at += 2
+        if at >= len(self.chunks):
+            return False
+        node = self.chunks[at]
+        if node.finite:
+            return self.verb is not None and not node.lead
+        joined = after_conjunction or not node.lead or node.head.word == "there"
+        return node.kind == "noun" and joined and not node.led_by("CC") and self._verb_follows(at)
 
     def _clause_head(self) -> Node:
         if self.verb:
@@ -258,62 +229,42 @@ class _Sentence:
             return shown if shown and is_frame else self.verb
         return (self.subject or self.roots[-1]).whole()
 
-    def _hang(self, node: Node, host: Node, role: Role = "adjunct") -> None:
-        host.adopt(node, role)
-
     def _modifier(self, node: Node, joints: set[str]) -> None:
         """A participle, an infinitive, an adjective after its noun, or an adverb."""
-        last = self.last
-        verb = last.parent if last.kind == "adverb" and last.parent else last
-        if not joints:
-            if verb.kind == "preposition" and not verb.children:
-                return self._hang(node, verb, "object")
-            if verb.kind == "verb" and node.kind == "adjective" and not verb.child("object"):
-                return self._hang(node, verb, "object")
-            if verb.kind != "noun":
-                return self._hang(node, verb)
-            if node.kind == "adverb" or node.tokens[0].tag == "TO":
-                return self._hang(node, self._nearest("verb") or verb)
-            return self._hang(node, self._actor(node, verb))
-        earlier = last if node.kind == last.kind == "adjective" else None
-        if "CC" in joints and not earlier:
-            alike = [n for n in last.ancestry() if n.kind in ("verb", "adjective")]
-            earlier = next((n for n in alike if n.head.tag == node.head.tag), alike[0] if alike else None)
-        if earlier:
-            return self._coordinate(earlier, node)
-        if self.subject is None:
-            return self._front(node)
-        head = self._clause_head()
-        if head.kind == "verb":
-            shown = head.child("object")
-            describes = node.head.tag == "PART" and not self.subject.animate
-            head = shown if shown and describes and shown.items()[-1].visible else self.subject.whole()
-        return self._hang(node, head.items()[-1] if node.head.tag == "PART" and self.verb else head)
+        if joints:
+            self._modifier_after_pause(node, "CC" in joints)
+            return
+        host = self._open_phrase()
+        is_complement = (
+            host.kind == "verb" and node.kind == "adjective" and not host.child("object")
+        )
+        if is_complement or (host.kind == "preposition" and not host.children):
+            host.adopt(node, "object")
+        elif host.kind != "noun":
+            host.adopt(node, "adjunct")
+        elif node.kind == "adverb" or node.tokens[0].tag == "TO":
+            (self._nearest("verb") or host).adopt(node, "adjunct")
+        else:
+            hosts.actor(node, host).adopt(node, "adjunct")
 
-    def _actor(self, node: Node, noun: Node) -> Node:
-        """The noun that a participle straight after `noun` is said of."""
-        if noun.role == "item" and node.head.tag != "ADJ" and noun.animate == noun.whole().animate:
-            items = noun.whole().items()
-            if all(not item.children and (item.animate or node.head.tag == "ING") for item in items):
-                noun = noun.whole()
-        if noun.animate:
-            return noun
-        is_worn = noun.items()[-1].head.entry.singular in WORDS["worn"] or noun.head.entry.kind == "body"
-        is_place = noun.head.entry.singular in WORDS["places"]
-        is_action = node.head.tag == "ING" and node.head.entry.stem not in _OF_THINGS
-        if is_action:
-            for above in noun.ancestry():
-                if above.kind == "noun" and above.animate and above is not noun:
-                    return above
-                if above.head.word == "with" and not is_worn and not is_place:
-                    break
-        return noun
-
-
-def _is_definite(noun: Node) -> bool:
-    definite = noun.determiner.word == "the" or noun.determiner.tag == "POSS"
-    return definite or noun.head.word in ("it", "them") or noun.child("owner") is not None
-
-
-def _has(node: Node, tag: str) -> bool:
-    return any(token.tag == tag for token in node.lead)
+    def _modifier_after_pause(self, node: Node, after_conjunction: bool) -> None:
+        alike = [n for n in self.last.ancestry() if n.kind in ("verb", "adjective")]
+        if node.kind == self.last.kind == "adjective":
+            self._coordinate(self.last, node)
+        elif after_conjunction and alike:
+            self._coordinate(
+                next((n for n in alike if n.head.tag == node.head.tag), alike[0]), node
+            )
+        elif self.subject is None:
+            self._front(node)
+        else:
+            host, describes = self._clause_head(), node.head.tag == "PART"
+            if host.kind == "verb":  # "The table holds a cake, topped with cream"
+                shown = host.child("object")
+                of_object = describes and not self.subject.animate
+                host = (
+                    shown
+                    if shown and of_object and shown.items()[-1].visible
+                    else self.subject.whole()
+                )
+            (host.items()[-1] if describes and self.verb else host).adopt(node, "adjunct")

@@ -28,7 +28,11 @@ def chunk(sentence: list[Token]) -> list[Node]:
             continue
         if token.tag == "PREP":
             node, at = Node("preposition", [token], token), at + 1
-        elif token.word.endswith(("ly", "just")) and token.tag == "ADV" and tokens[at + 1].tag == "PREP":
+        elif (
+            token.word.endswith(("ly", "just"))
+            and token.tag == "ADV"
+            and tokens[at + 1].tag == "PREP"
+        ):
             node, at = Node("preposition", tokens[at : at + 2], tokens[at + 1]), at + 2
         else:
             node, at = _verb(tokens, at) or _noun(tokens, at) or _other(tokens, at)
@@ -78,15 +82,29 @@ def _modifier_end(tokens: list[Token], at: int) -> int:
         at += 1
     if tokens[at].word in _SHADES and tokens[at + 1].word in _COLOURS:
         at += 1
-    elif tokens[at].tag == "NOUN" and tokens[at + 1].word.endswith("ed") and tokens[at + 1].tag == "ADJ":
+    elif (
+        tokens[at].tag == "NOUN"
+        and tokens[at + 1].word.endswith("ed")
+        and tokens[at + 1].tag == "ADJ"
+    ):
         at += 1  # "snow covered"
     if tokens[at].tag != "ADJ":
         return start
     if tokens[at].word in _COLOURS and tokens[at + 1].word in ("and", "&"):
-        second = at + 3 if tokens[at + 2].word in _SHADES and tokens[at + 3].word in _COLOURS else at + 2
+        second = (
+            at + 3 if tokens[at + 2].word in _SHADES and tokens[at + 3].word in _COLOURS else at + 2
+        )
         if tokens[second].word in _COLOURS:
             at = second
     return at + 2 if tokens[at + 1].word in ("colored", "coloured") else at + 1
+
+
+def _is_material_at(tokens: list[Token], at: int) -> bool:
+    return tokens[at].word in WORDS["materials"] and tokens[at + 1].tag == "NOUN"
+
+
+def _has_modifier_at(tokens: list[Token], at: int) -> bool:
+    return _modifier_end(tokens, at) > at or _is_material_at(tokens, at)
 
 
 def _noun(tokens: list[Token], start: int) -> tuple[Node, int] | None:
@@ -97,7 +115,11 @@ def _noun(tokens: list[Token], start: int) -> tuple[Node, int] | None:
             node.tokens.append(tokens[at])
             owned[0].adopt(node, "owner")
             found = owned
-        elif tokens[at].word == "of" and _is_quantity(node) and (inner := _simple_noun(tokens, at + 1)):
+        elif (
+            tokens[at].word == "of"
+            and _is_quantity(node)
+            and (inner := _simple_noun(tokens, at + 1))
+        ):
             inner[0].quantity = [*node.tokens, tokens[at]]
             inner[0].tokens = inner[0].quantity + inner[0].tokens
             found = inner
@@ -133,7 +155,11 @@ def _simple_noun(tokens: list[Token], start: int) -> tuple[Node, int] | None:
             at += 1
         elif (end := _modifier_end(tokens, at)) > at:
             if node.name:
-                if node.name[-1].entry.plural or tokens[end].tag not in _NOUNS or token.tag == "ADV":
+                if (
+                    node.name[-1].entry.plural
+                    or tokens[end].tag not in _NOUNS
+                    or token.tag == "ADV"
+                ):
                     break
                 node.modifiers += [[word] for word in node.name if word.tag == "NOUN"]
                 node.name = []
@@ -141,10 +167,14 @@ def _simple_noun(tokens: list[Token], start: int) -> tuple[Node, int] | None:
             at = end
             joint = at + (tokens[at].tag == "COMMA")
             joint += tokens[joint].tag == "CC"
-            if joint > at and _modifier_end(tokens, joint) > joint and not _ends_as_noun(node, tokens, joint):
+            if (
+                joint > at
+                and _has_modifier_at(tokens, joint)
+                and not _ends_as_noun(node, tokens, joint)
+            ):
                 at = joint
         elif token.tag in _NOUNS:
-            if token.word in WORDS["materials"] and tokens[at + 1].tag == "NOUN" and not node.name:
+            if not node.name and _is_material_at(tokens, at):
                 node.modifiers.append([token])
             else:
                 node.name.append(token)
@@ -176,7 +206,8 @@ def _trim_name(node: Node) -> None:
         return
     head, kind = node.head.entry.singular, name[-2].entry.kind
     is_room = head == "area" and name[-2].word in WORDS["places"]
-    if is_room or (head in _VAGUE_HEADS and kind in VISIBLE):
+    is_stuff = head == "item" and name[-2].word in WORDS["uncountable"]
+    if is_room or is_stuff or (head in _VAGUE_HEADS and kind in VISIBLE):
         name.pop()
         node.head = name[-1]
     while len(name) > _LONGEST_NAME or (len(name) > 1 and name[0].word in WORDS["opinions"]):
@@ -186,7 +217,11 @@ def _trim_name(node: Node) -> None:
 def _ends_as_noun(node: Node, tokens: list[Token], joint: int) -> bool:
     """Tell "on the left, tall trees" from "a tall, green tree"."""
     last = node.modifiers[-1][-1].word
-    return node.determiner.word == "the" and last in WORDS["positions"] and tokens[joint - 1].tag == "COMMA"
+    return (
+        node.determiner.word == "the"
+        and last in WORDS["positions"]
+        and tokens[joint - 1].tag == "COMMA"
+    )
 
 
 def _other(tokens: list[Token], at: int) -> tuple[Node, int]:

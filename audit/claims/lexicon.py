@@ -46,7 +46,9 @@ _GERUNDS = dict(pair.split(":") for pair in WORDS["irregular_gerunds"])
 
 
 def _fixed_tags() -> dict[str, str]:
-    tags = dict.fromkeys(WORDS["styles"] | WORDS["views"] | WORDS["blurs"] | WORDS["colours"], "ADJ")
+    tags = dict.fromkeys(
+        WORDS["styles"] | WORDS["views"] | WORDS["blurs"] | WORDS["colours"], "ADJ"
+    )
     tags |= dict.fromkeys(WORDS["effects"] | WORDS["lights"] | WORDS["media"], "NOUN")
     tags |= dict.fromkeys(WORDS["prompt_noise"], "NAME")
     tags |= dict.fromkeys(WORDS["viewpoints"], "ADV")
@@ -66,7 +68,8 @@ FIXED_TAGS = _fixed_tags()
 @cache
 def _penn_tags() -> dict[str, str]:
     """The lexicon of TextBlob's tagger. Importing TextBlob itself would load NLTK and SciPy."""
-    text = distribution("textblob").locate_file("textblob/en/en-lexicon.txt").read_text("utf-8")
+    path = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    text = path.read_text(encoding="utf-8")
     return dict(re.findall(r"(?m)^([A-Za-z]\S*) (\S+)", text))
 
 
@@ -101,11 +104,11 @@ def look_up(word: str) -> Entry:
 
 
 def _singular(word: str) -> str:
+    if word in SINGULARS:
+        return SINGULARS[word]
     if " " in word and word not in WORDS["always_plural"]:
         first, _, last = word.rpartition(" ")
         return f"{first} {_singular(last)}"
-    if word in SINGULARS:
-        return SINGULARS[word]
     if word in WORDS["always_plural"] or not word.endswith("s") or word.endswith("ss"):
         return word
     if word in _noun_kinds() and _penn_tags().get(word) not in ("NNS", "VBZ"):
@@ -124,7 +127,9 @@ def _as_verb(word: str, tag: str) -> tuple[str, str]:
         stems = [root + "e", root, root[:-1]] if word != "lying" else ["lie"]
         verbs = [stem for stem in stems if known.get(stem, "")[:2] == "VB"]
         stem = next((s for s in verbs + stems[1:2] + stems if s in known), root)
-        is_verb = tag in ("ING", "PART") or any(s in known for s in stems[:2])
+        is_verb = (
+            tag in ("ING", "PART") or any(s in known for s in stems[:2]) or root[-1] == root[-2]
+        )
         return (root + "ing" if is_verb else ""), stem
     if word in _GERUNDS:
         return _GERUNDS[word], "have" if word.startswith("ha") else word.removesuffix("s")

@@ -53,6 +53,9 @@ class Node(msgspec.Struct, eq=False):
                 return child
         return None
 
+    def led_by(self, tag: str) -> bool:
+        return any(token.tag == tag for token in self.lead)
+
     def items(self) -> "list[Node]":
         """The members of a list, or the node alone."""
         return [c for c in self.children if c.role == "item"] if self.kind == "list" else [self]
@@ -79,6 +82,12 @@ class Node(msgspec.Struct, eq=False):
         return self.antecedent or self
 
     @property
+    def denied(self) -> bool:
+        """Negated, as in "no people", and not merely hedged."""
+        words = (token.word for node in self.ancestry() for token in node.tokens)
+        return self.doubted and any(w in WORDS["negations"] or w.endswith("n't") for w in words)
+
+    @property
     def visible(self) -> bool:
         """A noun for something that one can look for in an image."""
         if self.head.tag != "NOUN" or self.kind != "noun":
@@ -95,7 +104,7 @@ class Node(msgspec.Struct, eq=False):
     def _is_device(self) -> bool:
         """Tell "a ceiling light" from "soft light", and "holding a camera" from "at the camera"."""
         if self.head.word == "light":
-            return self.determiner.word in ("a", "an") and not self.modifiers or (
+            return (self.determiner.word in ("a", "an") and not self.modifiers) or (
                 len(self.name) > 1 and self.name[0].entry.kind == "thing"
             )
         if self.head.word in ("picture", "photo"):
@@ -119,7 +128,11 @@ class Node(msgspec.Struct, eq=False):
     def target(self) -> str:
         """Its name in the singular."""
         name = self.referent.name
-        return " ".join([*(token.word for token in name[:-1]), name[-1].entry.singular]) if name else ""
+        return (
+            " ".join([*(token.word for token in name[:-1]), name[-1].entry.singular])
+            if name
+            else ""
+        )
 
     def subject(self) -> "Node | None":
         """The noun, or list of nouns, that a verb, adjective or preposition is said of."""

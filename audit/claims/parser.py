@@ -4,17 +4,28 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from recap.audit.claims import scene
 from recap.audit.claims.claim import SCENE, Claim, ClaimType, distinct, window
+from recap.audit.claims.hosts import is_setting
 from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
 from recap.audit.claims.phrasing import NUMBER_WORDS, indefinite, read_number, text_phrase
+from recap.audit.claims.scene import is_thing
 from recap.audit.claims.statement import Statement, span, spell
 from recap.audit.claims.syntax import Parse, parse
 from recap.audit.claims.tokens import EDGE, Token
 
 _NOT_SPATIAL = frozenset({"for", "as", "about", "during", "after", "before", "despite", "per"})
 _NOT_SPATIAL |= {"including", "such as", "because of", "due to", "in addition to", "besides"}
-_NOT_SPATIAL |= {"apart from", "aside from", "throughout"}
+_NOT_SPATIAL |= {
+    "apart from",
+    "aside from",
+    "throughout",
+    "along with",
+    "together with",
+    "except",
+    "except for",
+}
 _BACKGROUNDS = frozenset({"background", "backdrop"})
+_MADE = frozenset({"made", "crafted", "constructed"})
 _TITLED = frozenset({"titled", "called", "named", "entitled", "movie", "film", "from", "by"})
 _UNCHECKABLE = WORDS["opinions"] | WORDS["framing_verbs"] | WORDS["hedges"]
 
@@ -22,6 +33,22 @@ _UNCHECKABLE = WORDS["opinions"] | WORDS["framing_verbs"] | WORDS["hedges"]
 def parse_claims(caption: str, budget: int | None, ignore: Iterable[str] = ()) -> list[Claim]:
     """The distinct claims of the first `budget` words. Terms in `ignore` claim nothing."""
     return distinct([found.claim for found in statements(parse(window(caption, budget), ignore))])
+
+
+def guessed_objects(caption: str, ignore: Iterable[str] = ()) -> list[Claim]:
+    """Things named only under a hedge, as in "possibly a dog" or "a bench or table".
+
+    They are not claims and no figure counts them, but a repair may want them checked.
+    """
+    nouns = [
+        node
+        for sentence in parse(caption, ignore).sentences
+        for node in sentence.phrases
+        if node.visible and is_thing(node) and not node.head.protected
+    ]
+    asserted = {noun.target for noun in nouns if not noun.doubted}
+    guessed = [noun for noun in nouns if noun.target not in asserted and not noun.denied]
+    return distinct([_about(noun, "object", noun.target, noun.name) for noun in guessed])
 
 
 def statements(parsed: Parse) -> list[Statement]:
@@ -42,22 +69,24 @@ def statements(parsed: Parse) -> list[Statement]:
     return found
 
 
-def is_thing(noun: Node) -> bool:
-    return noun.referent.visible and not scene.is_about_scene(noun.referent)
-
-
 def _about(
-    noun: Node, kind: ClaimType, text: str, words: Sequence[Token], before: str = "", after: str = ""
+    noun: Node,
+    kind: ClaimType,
+    text: str,
+    words: Sequence[Token],
+    before: str = "",
+    after: str = "",
 ) -> Claim:
     """A claim about `noun`, whose phrase is its name between `before` and `after`."""
     named = noun.referent
     head = named.head
-    is_one_of_many = noun.head.word in ("one", "another", "other", "each") or noun.head.tag == "NOUN" and not noun.plural
-    singular = kind == "object" or is_one_of_many
+    is_one = not noun.plural and (noun.head.tag == "NOUN" or noun.head.word in WORDS["partitives"])
+    singular = kind == "object" or is_one
     word = head.entry.singular if singular else head.word
-    phrase = indefinite(f"{before} {noun.target if singular else spell(named.name)} {after}".strip(), word)
+    name = noun.target if singular else spell(named.name)
+    phrase = indefinite(f"{before} {name} {after}".strip(), word)
     plural = word in WORDS["always_plural"] or word != head.entry.singular
-    return Claim(kind, text, noun.target, span(words), phrase, plural, head.entry.singular.split()[-1])
+    return Claim(kind, text, noun.target, span(words), phrase, plural, noun.target.split()[-1])
 
 
 def _noun_statements(noun: Node, topic: Node | None) -> Iterator[Statement]:
@@ -66,18 +95,18 @@ def _noun_statements(noun: Node, topic: Node | None) -> Iterator[Statement]:
         if any(map(str.isalnum, text)) and not (noun.parent and noun.parent.head.word in _TITLED):
             claim = Claim("text", text, SCENE, span([quote]), text_phrase(text))
             yield Statement(claim, noun, [quote] if is_thing(noun) else ())
-    if noun.head.word in WORDS["colours"] and noun.modifiers and noun.head.tag == "ADJ":
-        if noun.parent and noun.parent.head.tag == "BE":  # "is a pale blue"
-            yield from _attributes(noun, None, spell(noun.modifiers[-1]), "")
+    is_colour = noun.head.tag == "ADJ" and noun.head.word in WORDS["colours"] and noun.modifiers
+    if is_colour and noun.parent and noun.parent.head.tag == "BE":  # "is a pale blue"
+        yield from _attributes(noun, None, spell(noun.modifiers[-1]), "")
     if noun.head.tag != "NOUN":
         return
     if noun.head.word in WORDS["expressions"]:
-        yield from _attributes(noun, topic, noun.head.entry.gerund, "")
+        yield from _attributes(noun, topic, "", noun.head.entry.gerund)
     if scene.is_about_scene(noun):
         yield from scene.noun_statements(noun)
         return
     thing = noun.visible
-    if thing and not noun.head.protected:
+    if thing and not noun.head.protected and not _is_material(noun):
         yield Statement(_about(noun, "object", noun.target, noun.name), noun)
     if thing and (count := _count(noun)):
         yield count
@@ -87,6 +116,12 @@ def _noun_statements(noun: Node, topic: Node | None) -> Iterator[Statement]:
         elif (thing or noun.head.word in _BACKGROUNDS) and words[-1].word not in _UNCHECKABLE:
             text = spell(words)
             yield Statement(_about(noun, "attribute", text, words, before=text), noun, words)
+
+
+def _is_material(noun: Node) -> bool:
+    """As in "made of wood", which is an attribute."""
+    link = noun.whole().parent
+    return bool(link and link.parent and link.parent.head.word in _MADE and link.head.word != "by")
 
 
 def _count(noun: Node) -> Statement | None:
@@ -113,6 +148,8 @@ def _things(node: Node, topic: Node | None) -> list[Node]:
     if node.whole().role == "fronted" and not is_thing(subject.items()[0]):
         verb = subject.child("predicate")  # "On the table, there is a cup"
         subject = (verb and verb.child("object")) or subject
+    if node.kind == "adjective" and subject.head.word in _BACKGROUNDS:
+        return [subject]
     return [noun for noun in subject.items() if noun.kind == "noun" and is_thing(noun)]
 
 
@@ -127,7 +164,11 @@ def _action(verb: Node) -> str | None:
         return "with"
     if head.entry.stem in WORDS["empty_verbs"] or head.word in WORDS["opinions"]:
         return None
-    particles = [c.head.word for c in verb.children[:1] if c.kind == "adverb" and c.head.word in WORDS["particles"]]
+    particles = [
+        c.head.word
+        for c in verb.children[:1]
+        if c.kind == "adverb" and c.head.word in WORDS["particles"]
+    ]
     return " ".join([head.entry.gerund if head.tag == "VERB" else head.word, *particles])
 
 
@@ -144,9 +185,14 @@ def _relations(noun: Node, topic: Node | None) -> Iterator[Statement]:
         return
     if is_thing(noun):
         named = noun.referent
-        text, place = f"{how} {noun.target}", f"{how} {indefinite(spell(named.name), named.head.word)}"
+        text, place = (
+            f"{how} {noun.target}",
+            f"{how} {indefinite(spell(named.name), named.head.word)}",
+        )
         if noun.target in ("sky", "ground", "floor", "sun", "ocean"):
             place = f"{how} the {noun.target}"
+        elif _is_material(noun):
+            place = text
     elif link.kind != "preposition":
         return
     elif head in WORDS["positions"] and noun.determiner.word == "the" and not noun.modifiers:
@@ -159,7 +205,8 @@ def _relations(noun: Node, topic: Node | None) -> Iterator[Statement]:
         return
     for thing in _things(link, topic):
         if thing.referent is not noun.referent:
-            claim = _about(thing, "relation", text, [link.head, noun.head], after=place)
+            kind: ClaimType = "attribute" if _is_material(noun) else "relation"
+            claim = _about(thing, kind, text, [link.head, noun.head], after=place)
             yield Statement(claim, noun if noun.role == "item" else link)
 
 
@@ -171,13 +218,15 @@ def _link(link: Node) -> str | None:
         return None
     verb = link.whole().parent
     if verb is None or verb.kind in ("noun", "list") or link.lead:
-        return word if word != "to" else None
+        return None if word == "to" or (word == "with" and link.lead) else word
     if verb.kind != "verb":
         return None
     action = _action(verb)
     if action is None or (action == "with" and word == "with"):
         return None
     is_first = next(c for c in verb.children if c.kind != "adverb") is link.whole()
+    if not is_first and verb.child("object") and not is_setting(link):
+        return None
     if not is_first or not action:
         return word if word not in ("to", "of", "with", "by", "from", "into") else None
     return f"{action} {word}"
@@ -202,4 +251,6 @@ def _predications(node: Node, topic: Node | None) -> Iterator[Statement]:
 
 def _attributes(node: Node, topic: Node | None, before: str, after: str) -> Iterator[Statement]:
     for thing in _things(node, topic):
-        yield Statement(_about(thing, "attribute", before or after, node.tokens, before, after), node)
+        yield Statement(
+            _about(thing, "attribute", before or after, node.tokens, before, after), node
+        )

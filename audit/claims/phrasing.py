@@ -1,6 +1,7 @@
 """Put a claim's words into a grammatical noun phrase."""
 
 import re
+from unicodedata import normalize
 
 from recap.audit.claims.lexicon import SINGULARS, WORDS, look_up
 
@@ -18,7 +19,7 @@ _VOWEL_SOUND = re.compile(
 
 
 def article(words: str) -> str:
-    return "an" if _VOWEL_SOUND.match(words.lstrip("\"'“‘")) else "a"
+    return "an" if _VOWEL_SOUND.match(normalize("NFD", words.lstrip("\"'“‘"))) else "a"
 
 
 def takes_article(noun: str) -> bool:

@@ -5,7 +5,6 @@ from recap.audit.claims.nodes import Node
 
 _PRONOUNS = dict.fromkeys(("he", "him", "his"), "he") | dict.fromkeys(("she", "her"), "she")
 _PRONOUNS |= dict.fromkeys(("it", "its"), "it") | dict.fromkeys(("they", "them", "their"), "they")
-_PARTITIVES = frozenset({"one", "another", "other", "others", "some", "each", "both", "ones"})
 _REACH = 24  # nouns
 
 
@@ -19,7 +18,7 @@ def resolve(nouns: list[Node]) -> None:
         word = noun.head.word
         if word in _PRONOUNS and not _is_empty_it(noun):
             noun.antecedent = _antecedent(_PRONOUNS[word], noun, seen)
-        elif noun.head.tag != "NOUN" and (word in _PARTITIVES or noun.head.tag == "NUM"):
+        elif noun.head.tag != "NOUN" and (word in WORDS["partitives"] or noun.head.tag == "NUM"):
             noun.antecedent = _antecedent("some", noun, seen)
         elif noun.visible:
             earlier = by_head.get(noun.head.entry.singular)

@@ -7,7 +7,13 @@ import msgspec
 
 from recap.audit.claims.claim import CLAIM_TYPES, SCENE, Claim, ClaimType
 from recap.audit.claims.lexicon import WORDS, look_up
-from recap.audit.claims.phrasing import NUMBER_WORDS, indefinite, pluralise, read_number, text_phrase
+from recap.audit.claims.phrasing import (
+    NUMBER_WORDS,
+    indefinite,
+    pluralise,
+    read_number,
+    text_phrase,
+)
 from recap.text.literals import term_pattern
 from recap.text.plain import without_thinking
 
@@ -79,7 +85,9 @@ def to_claim(item: WrittenClaim, caption: str) -> Claim | None:
         many = name if head.plural or not plural else pluralise(name)
         text, phrase = str(number), f"{spelt} {many}"
     else:
-        said = f"{text} {name}" if item.type == "attribute" and _precedes(text) else f"{name} {text}"
+        said = (
+            f"{text} {name}" if item.type == "attribute" and _precedes(text) else f"{name} {text}"
+        )
         phrase = indefinite(said, words[-1])
     return Claim(item.type, text, target, found.span(), phrase, plural, head.singular, number)
 

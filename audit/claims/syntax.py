@@ -15,6 +15,7 @@ from recap.text.endings import is_tag_list
 
 _PROSE = re.compile(r", (?:and|with|which) | (?:is|are|has) |^(?:An?|The) .*\.$")
 _BOORU = re.compile(r"[^ ]*_[^ ]*|.*,.*\w_\w[^ ]*|[^ ]*_[^ ]*,.*")  # too few tags to tell by count
+_PRESENT = frozenset({"visible", "present", "seen", "shown"})
 _LONGEST_SENTENCE = 400  # tokens; a longer run, such as a model's loop, is read in pieces
 
 
@@ -31,7 +32,7 @@ class Parse(NamedTuple):
 
 
 def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
-    tags = _is_tags(caption)
+    tags = is_tags(caption)
     tokens = tokenize(caption, protect)
     if tags:
         for token in tokens:
@@ -41,7 +42,7 @@ def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
     sentences = []
     start = 0
     for end, token in enumerate(tokens, 1):
-        closed = token.tag == "STOP" or (token.tag == "QUOTE" and _closes(token, caption))
+        closed = token.tag == "STOP" or (token.tag == "QUOTE" and ends_sentence(token, caption))
         if closed or end == len(tokens) or end - start == _LONGEST_SENTENCE:
             sentences.append(_sentence(tokens[start:end]))
             start = end
@@ -49,22 +50,28 @@ def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
     return Parse(caption, sentences, tags)
 
 
-def _is_tags(caption: str) -> bool:
+def is_tags(caption: str) -> bool:
+    """A tag list, as against a short sentence with commas, such as "A dog, a cat, and a hen"."""
     short_booru = len(caption) < 80 and _BOORU.fullmatch(caption)
     return bool(short_booru or is_tag_list(caption)) and not _PROSE.search(caption)
 
 
-def _closes(quote: Token, caption: str) -> bool:
+def ends_sentence(quote: Token, caption: str) -> bool:
     """The full stop of `It reads "OPEN." A man ...` is inside the quotation marks."""
     following = caption[quote.end : quote.end + 2].strip()
-    return quote.word[-2] in ".!?" and (not following or following[0].isupper())
+    has_stop = quote.tag == "QUOTE" and quote.word[-2] in ".!?"
+    return has_stop and (not following or following[0].isupper())
 
 
 def _denies_presence(verb: Node) -> bool:
     """As in "the street is not visible"."""
-    if not verb.doubted or not any(t.word in WORDS["negations"] or "n't" in t.word for t in verb.tokens):
-        return False
-    return any(node.head.word in ("visible", "present", "seen", "shown") for node in (verb, *verb.children))
+    return verb.denied and any(node.head.word in _PRESENT for node in (verb, *verb.children))
+
+
+def _escapes_doubt(node: Node, parent: Node) -> bool:
+    """In "what may be a park with trees", only the park is a guess."""
+    is_place = parent.kind == "noun" and parent.head.entry.singular in WORDS["places"]
+    return node.role == "fronted" or (is_place and node.head.word == "with" and not parent.denied)
 
 
 def _sentence(tokens: list[Token]) -> Sentence:
@@ -77,6 +84,6 @@ def _sentence(tokens: list[Token]) -> Sentence:
         for node in root.subtree():
             if node.role == "predicate" and node.parent and _denies_presence(node):
                 node.parent.doubted = True
-            if node.parent and node.parent.doubted and node.role != "fronted":
+            if node.parent and node.parent.doubted and not _escapes_doubt(node, node.parent):
                 node.doubted = True
     return Sentence(tokens, roots, phrases)

@@ -8,6 +8,7 @@ _OPENS_OBJECT = frozenset({"DET", "POSS", "NUM", "QUOTE"})
 _NOMINAL = frozenset({"NOUN", "ADJ", "NAME"})
 _PAUSE = frozenset({"STOP", "BREAK", "COMMA", "CC"})
 _SINGULAR_DETERMINERS = frozenset({"a", "an", "this", "each", "every", "another", "one"})
+_SCENE_INGS = frozenset({"lighting", "setting", "rendering", "evening", "morning", "wedding"})
 _SUBJECT_PRONOUNS = frozenset({"he", "she", "it", "they", "we", "you", "i", "this", "one", "each"})
 
 
@@ -29,7 +30,7 @@ def retag(tokens: list[Token], caption: str) -> None:
         elif tag == "ING":
             tag = _ing_word(before, token, after)
         elif tag == "PART":
-            tag = _participle(before, token, after, has_verb)
+            tag = _participle(before, token, after)
         elif tag != "DET" or token.word == "this":
             tag = _function_word(before, token, after)
         token.tag = tag
@@ -65,60 +66,88 @@ def _is_name(before: Token, token: Token, has_determiner: bool, caption: str) ->
     return before.word == "by" or follows_name or (capital and before.tag not in _OPENS_NOUN_PHRASE)
 
 
-def _noun_or_verb(before: Token, token: Token, after: Token, has_verb: bool, determiner: str) -> str:
+def _noun_or_verb(
+    before: Token, token: Token, after: Token, has_verb: bool, determiner: str
+) -> str:
     entry = token.entry
+    if token.word in WORDS["views"] and after.tag in _NOMINAL:  # "a close-up shot"
+        return "NOUN" if after.word in WORDS["caption_verbs"] else "ADJ"
     if not entry.gerund:
         return "NOUN"
     if token.word.endswith("ing"):
-        acted = before.tag == "BE" or (before.tag == "NOUN" and before.entry.kind in ANIMATE)
-        is_action = acted and entry.kind not in VISIBLE and token.word not in ("lighting", "setting")
-        takes_object = after.tag in ("DET", "POSS") and before.tag not in _OPENS_NOUN_PHRASE
-        return "ING" if is_action or takes_object or before.word == "while" else "NOUN"
+        return "ING" if _is_action(before, token, after) else "NOUN"
     if token.tag == "VERB" and (not entry.kind or entry.stem == "have"):
         return "ADJ" if before.word in ("a", "an", "the") else "VERB"
     if before.tag in _OPENS_NOUN_PHRASE or before.tag == "PREP":
         return "NOUN"
-    takes_object = after.tag in _OPENS_OBJECT or after.word in ("it", "them", "him")
-    if before.tag == "TO":
-        return "VERB" if takes_object or (entry.kind not in VISIBLE and not entry.plural) else "NOUN"
     if before.tag in ("AUX", "NEG", "REL") or before.word in _SUBJECT_PRONOUNS:
         return "VERB"
-    usual = token.tag == "VERB" or token.word in WORDS["caption_verbs"]
-    if before.tag in _PAUSE:
-        if before.tag == "STOP" and usual and after.tag in ("DET", "NUM"):
-            return "VERB"  # "Features a man"
-        continues = before.tag in ("CC", "COMMA") and (has_verb or before.tag == "COMMA")
-        action = usual and entry.kind not in VISIBLE and after.tag not in _PAUSE and after.word != "of"
-        return "VERB" if continues and (takes_object or action) else "NOUN"
-    if before.tag == "ADV":
-        return "VERB" if usual or takes_object else "NOUN"
-    if before.tag not in ("NOUN", "NAME", "PRON", "QUOTE") or after.tag in ("BE", "AUX", "GEN"):
-        return "NOUN"
-    if after.word == "of" and token.word not in ("consists", "consist"):
-        return "NOUN"
+    if before.tag in ("NOUN", "NAME", "PRON", "QUOTE"):
+        is_verb = _is_verb_after_noun(before, token, after, has_verb, determiner)
+    else:
+        is_verb = _is_verb_elsewhere(before, token, after, has_verb)
+    return "VERB" if is_verb else "NOUN"
+
+
+def _is_action(before: Token, token: Token, after: Token) -> bool:
+    """Tell "a man painting a fence" and "a girl reading" from "an oil painting"."""
+    is_thing = token.entry.kind in VISIBLE or token.word in _SCENE_INGS
+    takes_object = after.tag in ("DET", "POSS") and before.tag not in _OPENS_NOUN_PHRASE
+    is_compound = after.tag == "NOUN" and not _is_actor(before)
+    acted = before.tag in ("BE", "NOUN") and not is_thing and not is_compound
+    return acted or takes_object or before.word == "while"
+
+
+def _is_actor(token: Token) -> bool:
+    return token.tag == "BE" or (token.tag == "NOUN" and token.entry.kind in ANIMATE)
+
+
+def _takes_object(after: Token) -> bool:
+    return after.tag in _OPENS_OBJECT or after.word in ("it", "them", "him")
+
+
+def _is_verb_after_noun(
+    before: Token, token: Token, after: Token, has_verb: bool, determiner: str
+) -> bool:
+    if after.tag in ("BE", "AUX", "GEN") or (after.word == "of" and token.entry.stem != "consist"):
+        return False
+    entry, verbs = token.entry, WORDS["caption_verbs"]
+    usual = token.tag == "VERB" or token.word in verbs or token.word + "s" in verbs
+    is_thing, takes_object = entry.kind in VISIBLE, _takes_object(after)
+    is_one = determiner in _SINGULAR_DETERMINERS
     if entry.plural:  # "the image features", "a cat rests", but "tennis balls"
-        if takes_object and (usual or not has_verb):
-            return "VERB"
         if has_verb:
-            return "VERB" if token.tag == "VERB" and entry.kind not in VISIBLE else "NOUN"
-        one_subject = determiner in _SINGULAR_DETERMINERS and not before.entry.plural
-        ends = after.tag in _PAUSE and entry.kind in VISIBLE
-        return "VERB" if (usual or one_subject) and not ends else "NOUN"
+            return (usual and takes_object) or (token.tag == "VERB" and not is_thing)
+        is_last_noun = after.tag in _PAUSE and is_thing and not _is_actor(before)
+        return takes_object or (is_one and not before.entry.plural) or (usual and not is_last_noun)
     if before.entry.plural:  # "two dogs play", but "a sports car"
-        usual = usual or token.word + "s" in WORDS["caption_verbs"]
-        fits = takes_object or (not has_verb and (usual or after.tag in ("PREP", "ADV")))
-        return "VERB" if fits and determiner not in _SINGULAR_DETERMINERS else "NOUN"
-    usual = usual or token.word + "s" in WORDS["caption_verbs"]  # "a man and a woman stand"
-    acted = before.entry.kind in ANIMATE or takes_object or token.tag == "VERB"
-    return "VERB" if usual and acted and not has_verb and after.tag not in _PAUSE else "NOUN"
+        fits = not has_verb and (usual or after.tag in ("PREP", "ADV"))
+        return (takes_object or fits) and not is_one
+    acted = _is_actor(before) or takes_object or not is_thing  # "a man and a woman stand"
+    return usual and acted and not has_verb and after.tag not in _PAUSE
+
+
+def _is_verb_elsewhere(before: Token, token: Token, after: Token, has_verb: bool) -> bool:
+    usual = token.tag == "VERB" or token.word in WORDS["caption_verbs"]
+    is_thing, takes_object = token.entry.kind in VISIBLE, _takes_object(after)
+    if before.tag == "TO":
+        return takes_object or not (is_thing or token.entry.plural)
+    if before.tag == "ADV":
+        return usual or takes_object
+    if before.tag == "STOP":  # "Features a man"
+        return usual and after.tag in ("DET", "NUM")
+    if before.tag == "COMMA" or (before.tag == "CC" and has_verb):
+        goes_on = not is_thing and after.tag not in _PAUSE and after.word != "of"
+        return takes_object or (usual and (goes_on or after.tag in ("ADJ", "ADV")))
+    return False
 
 
 def _ing_word(before: Token, token: Token, after: Token) -> str:
     modifies = after.tag in _NOMINAL or (after.tag == "VERB" and after.entry.kind in VISIBLE)
-    by_actor = before.tag == "BE" or (before.tag == "NOUN" and before.entry.kind in ANIMATE)
-    if token.word in WORDS["noun_ings"] and modifies and after.tag != "ADJ" and not by_actor:
-        if before.tag != "NOUN" or token.word in ("dining", "living", "parking", "cutting"):
-            return "NOUN"
+    names_kind = token.word in WORDS["noun_ings"] and modifies and after.tag != "ADJ"
+    is_free = before.tag != "NOUN" or token.word in ("dining", "living", "parking", "cutting")
+    if names_kind and is_free and not _is_actor(before):
+        return "NOUN"
     if before.tag in _OPENS_NOUN_PHRASE:
         if token.word in WORDS["transitive_ings"] or after.tag in _OPENS_OBJECT:
             return "ING"
@@ -130,19 +159,17 @@ def _ing_word(before: Token, token: Token, after: Token) -> str:
     return "ADJ" if describes and modifies else "ING"
 
 
-def _participle(before: Token, token: Token, after: Token, has_verb: bool) -> str:
+def _participle(before: Token, token: Token, after: Token) -> str:
     if before.word in _SUBJECT_PRONOUNS and after.tag in _OPENS_OBJECT:
         return "VERB"
+    if before.tag in _OPENS_NOUN_PHRASE and token.entry.kind and after.tag not in _NOMINAL:
+        return "NOUN"  # "a rose", "a long shot"
     if before.tag in ("DET", "POSS", "NUM", "GEN"):
-        nominal = token.entry.kind and after.tag not in _NOMINAL and after.tag not in ("COMMA", "CC")
-        return "NOUN" if nominal or (token.entry.kind and after.tag in _PAUSE) else "ADJ"
-    if before.tag == "ADJ" and token.entry.kind and after.tag not in _NOMINAL:
-        return "NOUN"
+        return "ADJ"
     if token.word in WORDS["framing_verbs"] or before.tag == "BE":
         return "PART"
-    if after.tag == "NOUN" or (after.tag == "ADJ" and before.tag != "NOUN" and after.word != "close"):
-        return "ADJ"
-    return "PART"
+    more_modifiers = after.tag == "ADJ" and before.tag != "NOUN" and after.word != "close"
+    return "ADJ" if after.tag == "NOUN" or more_modifiers else "PART"
 
 
 def _function_word(before: Token, token: Token, after: Token) -> str:
@@ -166,7 +193,8 @@ def _function_word(before: Token, token: Token, after: Token) -> str:
         if not begins_noun and token.entry.kind:
             return "NOUN"
         return "ADJ" if token.tag == "PREP" or after.tag == "NOUN" else token.tag
-    if word == "can" and before.tag in _NOMINAL and after.tag not in ("BE", "VERB", "ADV", "NEG"):
+    precedes_verb = after.tag in ("VERB", "NEG") or after.word in ("be", "also", "still")
+    if word == "can" and before.tag in _NOMINAL and not precedes_verb:
         return "NOUN"
     if token.tag == "ADJ" and before.tag == "TO" and after.tag in ("DET", "POSS"):
         return "VERB"

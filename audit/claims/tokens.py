@@ -4,10 +4,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 
 import msgspec
 
-from recap.audit.claims.lexicon import FIXED_TAGS, Entry, look_up
+from recap.audit.claims.lexicon import FIXED_TAGS, VISIBLE, Entry, look_up
 from recap.text.literals import term_pattern
 
 _TOKEN = re.compile(
@@ -21,7 +22,7 @@ _TOKEN = re.compile(
     | (?P<GEN>(?<=\w)['’][sS]\b | (?<=s)['’](?!\w))
     | (?P<QUOTE>"[^"\n]{1,300}" | “[^”\n]{1,300}” | (?<!\w)['‘]\w[^\n]{0,80}?['’](?!\w))
     | (?P<SYNTAX>\{[^{}\n]{0,200}\} | \[[\w ]{1,40}\] | <[^<>\n]{1,100}>)
-    | (?P<ASIDE>\\\([^()\n]{0,80}\\\) | (?<=\w\ )\([^()\n]{0,200}\))
+    | (?P<ASIDE>\\\([^()\n]{0,80}\\\) | (?<=\w\ )\([^()\n|;:{\[<]{0,200}\))
     | (?P<weight>:\d*\.?\d+(?=\)))
     | (?P<BREAK>[;|—–]+ | :(?!\w) | (?<=\ )-+(?=\ ))
     """,
@@ -89,7 +90,7 @@ def _join_phrases(tokens: list[Token]) -> list[Token]:
     words = [token.word for token in tokens]
     joined: list[Token] = []
     done = 0
-    for at, pair in enumerate(zip(words, words[1:], strict=False)):
+    for at, pair in enumerate(pairwise(words)):
         if pair in _PHRASES and at >= done:
             for phrase in _PHRASES[pair]:
                 if words[at : at + len(phrase)] == phrase:
@@ -97,7 +98,9 @@ def _join_phrases(tokens: list[Token]) -> list[Token]:
                     done = at + len(phrase)
                     word = " ".join(phrase)
                     entry = look_up(word)
-                    joined.append(Token(word, entry.tag, tokens[at].start, tokens[done - 1].end, entry))
+                    joined.append(
+                        Token(word, entry.tag, tokens[at].start, tokens[done - 1].end, entry)
+                    )
                     break
     return joined + tokens[done:]
 
@@ -106,6 +109,6 @@ def _protect(term: list[Token]) -> None:
     """Make a term one noun phrase. A class word keeps its meaning, as in "Ron the dog"."""
     for token in term:
         token.protected = True
-        is_class_word = token is term[-1] and token.tag == "NOUN" and token.entry.kind
+        is_class_word = token is term[-1] and token.tag == "NOUN" and token.entry.kind in VISIBLE
         if not is_class_word and token.entry is not _NO_ENTRY:
             token.tag = "NAME"

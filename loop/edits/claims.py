@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from recap.audit.claims.claim import Claim
-from recap.audit.claims.lexicon import WORDS, look_up
-from recap.audit.claims.nodes import Node
+from recap.audit.claims.lexicon import look_up
 from recap.audit.claims.parser import statements
 from recap.audit.claims.statement import Statement
-from recap.audit.claims.syntax import Parse, parse
+from recap.audit.claims.syntax import Parse, is_tags, parse
 from recap.audit.claims.tokens import tokens_in
-from recap.loop.edits.claims_pruning import Cut, Pruning
+from recap.loop.edits.claims_changes import Cut
+from recap.loop.edits.claims_pruning import prune
 from recap.loop.edits.claims_writing import write
 from recap.text.literals import term_pattern
 
@@ -30,7 +30,22 @@ def remove_claims(caption: str, rejected: Iterable[Claim], keep: Iterable[str] =
 
 def remove_term(caption: str, term: str, keep: Iterable[str] = ()) -> str:
     """The caption without a word or phrase, and without what cannot stand once it is gone."""
-    return _remove(caption, tuple(keep), lambda parsed: _term_cuts(parsed, term))
+    kept = tuple(keep)
+    if is_tags(caption):
+        caption = _without_tag(caption, term, kept)
+    return _remove(caption, kept, lambda parsed: _term_cuts(parsed, term))
+
+
+def _without_tag(caption: str, term: str, keep: tuple[str, ...]) -> str:
+    """Drop the fields that are the term itself, which may hold no word at all: "^_^"."""
+    is_term = term_pattern((term.replace("\\", ""),)).fullmatch
+    fields = caption.split(",")
+    left = [
+        f
+        for f in fields
+        if not is_term(f.strip().replace("\\", "")) or term_pattern(keep).search(f)
+    ]
+    return caption if left == fields else ",".join(left).strip()
 
 
 def _remove(caption: str, keep: tuple[str, ...], find: Callable[[Parse], Iterable[Cut]]) -> str:
@@ -51,7 +66,7 @@ def _remove(caption: str, keep: tuple[str, ...], find: Callable[[Parse], Iterabl
 
 
 def _apply(parsed: Parse, cuts: Sequence[Cut]) -> str | None:
-    return write(parsed, Pruning(parsed, cuts))
+    return write(parsed, prune(parsed, cuts))
 
 
 def _claim_cuts(parsed: Parse, claims: list[Claim], original: str) -> Iterator[Cut]:
@@ -68,7 +83,7 @@ def _claim_cuts(parsed: Parse, claims: list[Claim], original: str) -> Iterator[C
     absent = {target for kind, _, target in keys if kind == "object"}
     for sentence in parsed.sentences:
         for node in sentence.phrases:
-            if node.visible and node.target in absent and not _is_denied(node):
+            if node.visible and node.target in absent and not node.denied:
                 yield Cut(node, (), absent=True)
 
 
@@ -85,12 +100,6 @@ def _restates(claim: Claim, found: Statement) -> bool:
 def _stems(text: str) -> set[str]:
     entries = map(look_up, re.findall(r"\w+", text.lower()))
     return {entry.singular for entry in entries if entry.tag not in ("DET", "PREP", "BE", "CC")}
-
-
-def _is_denied(noun: Node) -> bool:
-    """As in "no people" and "without a hat", which a rejection only confirms."""
-    words = (token.word for node in noun.ancestry() for token in node.tokens)
-    return noun.doubted and not WORDS["negations"].isdisjoint(words)
 
 
 def _term_cuts(parsed: Parse, term: str) -> Iterator[Cut]:
