@@ -13,6 +13,8 @@ from recap.presets import preset
 DETECTOR = "facebook/detr-resnet-50"
 _FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 _SIZE = {"shortest_edge": 480, "longest_edge": 800}  # the smallest it was trained on
+_SAME_BOX = 0.5  # boxes that overlap more are one object
+_OVERCONFIDENCE = 2.0  # in log-odds: a box is as likely real as not at a score of 0.88
 _MOST_COUNTED = 10
 _NOT_THE_REAL_THING = frozenset({"toy", "stuffed", "model", "plush", "paper", "cartoon", "origami"})
 
@@ -20,7 +22,7 @@ _NOT_THE_REAL_THING = frozenset({"toy", "stuffed", "model", "plush", "paper", "c
 class Detector(Specialist):
     """Knows COCO's 80 classes. "A poodle" is any dog to it, and "two women" two people or more."""
 
-    version = f"{DETECTOR} {_SIZE}"
+    version = f"{DETECTOR} {_SIZE} {_SAME_BOX} {_OVERCONFIDENCE}"
 
     def question(self, claim: Claim) -> str | None:
         """`dog>=2` or `dog==2`."""
@@ -35,14 +37,14 @@ class Detector(Specialist):
         return None
 
     def answer(self, image: bytes, questions: Sequence[str]) -> list[float]:
-        found = _detect(image)
+        found = _detect(image, {question.partition("=")[0].rstrip(">") for question in questions})
         return [support(question, found) for question in questions]
 
 
 def support(question: str, found: dict[str, list[float]]) -> float:
     """The score of the nth best box; for an exact count, less that of a box too many."""
     label, number = question.replace(">=", "==").split("==")
-    last, next_best = found[label][int(number) - 1 :][:2]
+    last, next_best = [*found[label][int(number) - 1 :], 0.0, 0.0][:2]
     return last * (1 - next_best) if "==" in question else last
 
 
@@ -79,16 +81,21 @@ def _words() -> dict[str, tuple[str, bool] | None]:
     return words
 
 
-def _detect(image: bytes) -> dict[str, list[float]]:
-    """Each class's score in every box, best first."""
+def _detect(image: bytes, labels: set[str]) -> dict[str, list[float]]:
+    """Each label's scores, one for each distinct box, best first."""
     import torch
+    from torchvision.ops import box_convert, nms
 
     picture = open_image(image, 2 * _SIZE["longest_edge"])
     processor, model = _load()
     with torch.inference_mode():
-        logits = model(**processor(images=picture, size=_SIZE, return_tensors="pt")).logits[0]
-    scores = logits.softmax(-1).sort(dim=0, descending=True).values[: _MOST_COUNTED + 1]
-    return {label: scores[:, index].tolist() for index, label in model.config.id2label.items()}
+        found = model(**processor(images=picture, size=_SIZE, return_tensors="pt"))
+    boxes = box_convert(found.pred_boxes[0], "cxcywh", "xyxy")
+    scores = (found.logits[0].softmax(-1).logit(1e-7) - _OVERCONFIDENCE).sigmoid()
+    columns = {label: scores[:, index] for index, label in model.config.id2label.items()}
+    return {
+        label: columns[label][nms(boxes, columns[label], _SAME_BOX)].tolist() for label in labels
+    }
 
 
 @cache
