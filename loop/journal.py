@@ -25,7 +25,7 @@ SAVE_SECONDS = 10.0
 
 class _Page(msgspec.Struct):
     version: int
-    entries: list[tuple[bytes, msgspec.Raw]]  # keys as bytes, since file names need not be UTF-8
+    entries: dict[str, msgspec.Raw]
 
 
 class Journal:
@@ -36,7 +36,9 @@ class Journal:
         self._settings_id = settings_id
         self._entries: dict[str, dict[str, Any]] = defaultdict(dict)
         self._unsaved: dict[str, list[str]] = defaultdict(list)
+        self._pages = 0
         for path in sorted(folder.glob(f"*.{settings_id}.*.json")) if folder else ():
+            self._pages += 1
             self._read(path)
 
     def get(self, stage: str, key: str, kind: type[ValueT]) -> ValueT | None:
@@ -48,13 +50,14 @@ class Journal:
         if self._folder:
             self._unsaved[stage].append(key)
 
-    def take_unsaved(self) -> dict[Path, bytes]:
+    def _take_unsaved(self) -> dict[Path, bytes]:
         """New files for all that was put since the last call. None of them ever changes."""
         unsaved, self._unsaved = self._unsaved, defaultdict(list)
         files = {}
         for stage, keys in unsaved.items():
-            entries = [(k.encode(errors="surrogatepass"), self._entries[stage][k]) for k in keys]
-            name = f"{stage}.{self._settings_id}.{secrets.token_hex(6)}.json"
+            entries = {key: self._entries[stage][key] for key in keys}
+            self._pages += 1  # a later page overrides an earlier one
+            name = f"{stage}.{self._settings_id}.{self._pages:08}-{secrets.token_hex(4)}.json"
             files[(self._folder or Path()) / name] = msgspec.json.encode(_Page(VERSION, entries))
         return files
 
@@ -65,7 +68,7 @@ class Journal:
         async def save_regularly() -> None:
             while True:
                 await asyncio.sleep(SAVE_SECONDS)
-                await asyncio.to_thread(_write, self.take_unsaved())
+                await asyncio.to_thread(_write, self._take_unsaved())
 
         finished = False
         try:
@@ -76,7 +79,7 @@ class Journal:
             finished = True
         finally:
             if keep or not finished:
-                _write(self.take_unsaved())
+                _write(self._take_unsaved())
 
     def _read(self, path: Path) -> None:
         try:
@@ -85,8 +88,7 @@ class Journal:
             return  # what it held is asked again
         if page.version > VERSION:
             raise UsageError(f"{path} was written by a later recap: upgrade to carry on.")
-        entries = {key.decode(errors="surrogatepass"): value for key, value in page.entries}
-        self._entries[path.name.partition(".")[0]] |= entries
+        self._entries[path.name.partition(".")[0]] |= page.entries
 
 
 def _write(files: dict[Path, bytes]) -> None:

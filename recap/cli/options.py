@@ -37,7 +37,7 @@ def _option(name: str, hint: Any, default: Any) -> Callable[[CommandT], CommandT
         flag(name),
         name,
         type=value_type,
-        is_flag=value_type is bool,
+        is_flag=value_type is bool or None,  # False would make the value optional
         multiple=repeatable,
         metavar=about.title or {int: "N", float: "X"}.get(value_type),
         help=about.description + notes,

@@ -69,6 +69,11 @@ class Transport:
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=min(timeout, 30)),
         )
 
+    @property
+    def address(self) -> tuple[str, str]:
+        """The first server's URL and key, for another client."""
+        return str(self._servers[0].url), self._key or ""
+
     async def aclose(self) -> None:
         self._deadlines.close()
         await self._session.close()

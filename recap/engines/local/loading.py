@@ -8,7 +8,7 @@ import transformers
 
 from recap.engines.hardware import Hardware
 from recap.engines.local import cpu
-from recap.engines.models import model_preset
+from recap.engines.models import DEFAULT_MAX_SIDE, model_preset
 from recap.errors import RunError, UsageError
 
 CUDA_TORCH = (
@@ -18,7 +18,7 @@ CUDA_TORCH = (
 
 
 def load_model(
-    name: str, revision: str | None, hardware: Hardware, max_side: int
+    name: str, revision: str | None, hardware: Hardware, max_side: int = DEFAULT_MAX_SIDE
 ) -> tuple[Any, Any]:
     """The model and its processor."""
     dtype = prepare_device(hardware)

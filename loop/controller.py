@@ -1,0 +1,163 @@
+"""Audit, flag, repair, audit again: the loop that `recap run` and `recap repair` share."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from recap.audit.judges.figures import claims_object
+from recap.audit.judges.tally import ClaimTally
+from recap.audit.surface.figures import measure
+from recap.audit.surface.pools import Pool
+from recap.audit.targets import missed, verdicts
+from recap.loop.blame import Blame
+from recap.loop.examining import Examiner
+from recap.loop.items import Change, Item, Reading
+from recap.loop.journal import Journal
+from recap.loop.polishing import Polished, polish, suggest
+from recap.loop.writing import Writer
+
+Stop = Literal["targets met", "no gain", "round limit"]
+LEAST_GAIN = 0.1  # of what was still wrong; a round that gains less is the last
+
+
+class Round(msgspec.Struct):
+    round: int
+    flagged: int
+    changed: dict[str, int]  # captions, by kind of repair
+    seconds: float
+    figures: dict[str, float | None] = {}  # afterwards, as the steering judge sees them
+
+
+@dataclass
+class Outcome:
+    stopped: Stop
+    rounds: list[Round] = field(default_factory=list)
+    before: ClaimTally | None = None  # as the steering judge saw the captions; None with no round
+    after: ClaimTally | None = None
+
+
+@dataclass(frozen=True)
+class Controller:
+    examiner: Examiner
+    writer: Writer | None  # None where nothing may be recaptioned
+    pools: Sequence[Pool]
+    profile: str = "corpus"
+    rounds: int = 3
+    budget: int = 64
+    recaption_users: bool = False  # whether a caption that the user brought may be replaced
+
+    async def improve(
+        self,
+        items: Sequence[Item],
+        journal: Journal | None = None,
+        peers: Mapping[Item, Reading] | None = None,
+    ) -> Outcome:
+        """Repair the items in place. `peers` stand for the rest of the corpus, and only count."""
+        items = [item for item in items if item.caption]
+        if not (self.rounds and items):
+            return Outcome("round limit")
+        return await _Session(self, journal or Journal(), peers or {}).run(items)
+
+
+class _Session:
+    def __init__(self, rules: Controller, journal: Journal, peers: Mapping[Item, Reading]) -> None:
+        self._rules = rules
+        self._journal = journal
+        self._peers = peers
+        self._readings: dict[Item, Reading] = {}
+        self._rejected: dict[Item, list[str]] = {}  # in any caption that the item has had
+        self._rounds: list[Round] = []
+        self._round_started = time.monotonic()
+        self._gap = math.inf  # before the latest round of recaptioning
+
+    async def run(self, items: list[Item]) -> Outcome:
+        rules = self._rules
+        polished = await self._polish({item: item.caption for item in items}, 1)
+        before = rules.examiner.tally({i: p.first for i, p in polished.items()}, rules.budget)
+        for item, result in polished.items():
+            self._adopt(item, result.last, result.changes)
+        if flagged := sum(bool(result.changes) for result in polished.values()):
+            self._close_round(flagged)
+        stopped = None
+        while not stopped:
+            stopped = await self._recaption_round()
+        for item, reading in self._readings.items():
+            item.suggestion = suggest(item, reading) if item.users else None
+        after = rules.examiner.tally(self._readings, rules.budget)
+        return Outcome(stopped, self._rounds, before, after)
+
+    async def _recaption_round(self) -> Stop | None:
+        rules, number = self._rules, len(self._rounds) + 1
+        judged, blame = await asyncio.to_thread(self._audit)
+        if self._rounds:
+            self._rounds[-1].figures = {verdict["figure"]: verdict["value"] for verdict in judged}
+        replaceable = {
+            item: reading
+            for item, reading in self._readings.items()
+            if rules.writer and item.image and (rules.recaption_users or not item.users)
+        }
+        faults = {item: found for item, found in blame.faults(replaceable).items() if found.reasons}
+        gap, last_gap = _gap(judged) + sum(f.is_flawed for f in faults.values()), self._gap
+        self._gap, fruitless = gap, gap > (1 - LEAST_GAIN) * last_gap
+        if fruitless or number > rules.rounds or not (faults and rules.writer):
+            if not missed(judged):
+                return "targets met"
+            return "no gain" if fruitless or number <= rules.rounds else "round limit"
+
+        feedback = {item: f.feedback(number, self._rejected[item]) for item, f in faults.items()}
+        written = await rules.writer.recaption(feedback, self._journal)
+        candidates = await self._polish({i: written[i] for i in faults if i in written}, number)
+        rivals = blame.faults({item: result.last for item, result in candidates.items()})
+        for item, result in candidates.items():
+            if rivals[item].score > faults[item].score:
+                change = Change(number, "recaption", faults[item].reasons, item.caption)
+                self._adopt(item, result.last, [change, *result.changes])
+        self._close_round(len(faults))
+        return None
+
+    async def _polish(self, texts: Mapping[Item, str], number: int) -> dict[Item, Polished]:
+        examiner, results = self._rules.examiner, {}
+
+        async def one(item: Item) -> None:
+            results[item] = await polish(item, texts[item], number, examiner, self._journal)
+            rejected = [claim.phrase for claim in results[item].first.rejected()]
+            self._rejected[item] = self._rejected.get(item, []) + rejected
+
+        await examiner.reading_gate.each("Repairing", list(texts), one)
+        return {item: results[item] for item in texts}
+
+    def _adopt(self, item: Item, reading: Reading, changes: list[Change]) -> None:
+        item.caption = reading.text
+        item.changes += changes
+        self._readings[item] = reading
+
+    def _close_round(self, flagged: int) -> None:
+        number, now = len(self._rounds) + 1, time.monotonic()
+        kinds = ({c.kind for c in item.changes if c.round == number} for item in self._readings)
+        changed = Counter(kind for some in kinds for kind in sorted(some))
+        self._rounds.append(Round(number, flagged, changed, round(now - self._round_started, 2)))
+        self._round_started = now
+
+    def _audit(self) -> tuple[list[dict[str, Any]], Blame]:
+        rules = self._rules
+        readings = {**self._peers, **self._readings}
+        captions = [reading.text for reading in readings.values()]
+        lead = tuple({term: None for item in readings for term in item.keep})
+        surface = measure(
+            [item.key for item in readings], captions, rules.pools, rules.budget, lead
+        )
+        claims = claims_object(rules.examiner.tally(readings, rules.budget))
+        judged = verdicts(surface, claims, rules.profile)
+        return judged, Blame(captions, judged, rules.budget, lead)
+
+
+def _gap(judged: Sequence[Mapping[str, Any]]) -> float:
+    """How far the missed figures lie from their targets, each as a share of its target."""
+    misses = (verdict for verdict in judged if verdict["status"] == "missed")
+    return sum(abs(miss["value"] / miss["target"] - 1) for miss in misses)

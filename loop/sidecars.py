@@ -1,0 +1,97 @@
+"""The output of a folder that has no --out: captions beside the images that lack one."""
+
+import logging
+import shutil
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from recap.captioning.captioner import Written
+from recap.data.files import write_whole
+from recap.data.folders import Concept, Entry, Folder
+from recap.data.samples import Sample
+from recap.loop.frozen import Frozen
+from recap.loop.items import Item
+from recap.loop.journal import Journal
+from recap.loop.output import STATE, Output
+from recap.loop.repairing.changes import Change
+from recap.loop.repairing.history import History
+from recap.loop.repairing.layouts import layout_of
+from recap.settings.run import RunSettings
+
+log = logging.getLogger(__name__)
+
+_SHARED = "another image would get the same caption file: rename one of them"
+
+
+class Sidecars(Output):
+    """Each run keeps its tables and audit in a numbered folder under `.recap/`."""
+
+    done_suffix = ".audit.json"
+
+    def __init__(self, path: Path, folder: Folder, settings: RunSettings) -> None:
+        runs = sorted((path / STATE).glob("run-*/run.json"))
+        last = Frozen.read(runs[-1]) if runs else None
+        number = int(runs[-1].parent.name.removeprefix("run-")) if runs else 0
+        difference = last and last.difference(settings)
+        if not last or difference or (runs[-1].parent / "finished").exists():
+            number += 1
+        root = path / STATE / f"run-{number:04}"
+        super().__init__(root, root)
+        self._folder = folder
+        self.folder_size = len(folder.entries)
+        self.implied_words = {word for concept in folder.concepts for word in _words(concept)}
+        self._history = History(path)
+        self._layout = layout_of(self._history, settings, recursive=True)
+        self._one_writer = threading.Lock()
+        if difference and len({bool(e.caption) for e in folder.entries if e.image}) == 2:
+            log.warning("The captions already here stay, and were written with %s.", difference)
+
+    def wanted(self, samples: list[Sample], journal: Journal) -> list[Sample]:
+        """Not those that the user has captioned since the run was planned."""
+        for sample in samples:
+            if sample.entry and not sample.entry.writable:
+                shared = sample.entry.has("shared_caption")
+                sample.problem = _SHARED if shared else "its caption file cannot be read"
+        return [s for s in samples if not s.caption or journal.get("caption", s.key, Written)]
+
+    def lead(self, sample: Sample) -> tuple[str, ...]:
+        """kohya trains on a folder's name only until there is a caption, which must take it over."""
+        concept = sample.entry and sample.entry.concept
+        return _words(concept) if concept else ()
+
+    def store(
+        self,
+        name: str,
+        captioned: Sequence[tuple[Sample, Item]],
+        audit: bytes,
+        origin: dict[str, Any],
+    ) -> None:
+        with self._one_writer, self._history.locked():
+            changes, keys = [], dict[Path, list[str]]()
+            for sample, item in captioned:
+                if sample.entry and self._is_still_wanted(sample.entry):
+                    key, caption = sample.entry.key, item.fitter.caption(item.caption)
+                    changes.append(Change(key, sample.entry.caption, caption, ("no caption",)))
+                    keys.setdefault(self._folder.caption_path(sample.entry), []).append(key)
+            if writes := self._folder.writes({change.key: change.after for change in changes}):
+                self._history.commit(writes, keys, changes, [], self._layout, settings="run")
+        write_whole(self.audit(name), audit)
+
+    def finish(self, captioned: int) -> None:
+        super().finish(captioned)
+        write_whole(self.root / "finished", b"")
+        if not captioned:
+            shutil.rmtree(self.root)
+
+    def _is_still_wanted(self, entry: Entry) -> bool:
+        """A sidecar that appeared while the model worked is the user's."""
+        path = self._folder.caption_path(entry)
+        if str(path) in self._folder.indexes or not path.exists():
+            return entry.needs_caption
+        return not path.read_text("utf-8-sig", errors="replace").strip()
+
+
+def _words(concept: Concept) -> tuple[str, ...]:
+    return tuple(filter(None, (concept.trigger, concept.class_word)))

@@ -1,0 +1,90 @@
+"""The life of the vLLM child, with a stand-in for the `vllm` program."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from support.shards import numbered_shard, read_samples, recap_cli
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="vLLM does not run on Windows")
+
+STAND_IN = """#!{python}
+import json, os, pathlib, subprocess, sys, time
+sys.path.insert(0, {tests!r})
+from support.scripted_server import Say, ScriptedServer, behave
+worker = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
+seen = dict(pids=[os.getpid(), worker.pid], arguments=sys.argv[1:], environment=dict(os.environ))
+pathlib.Path({notes!r}).write_text(json.dumps(seen))
+{before_serving}
+port = int(sys.argv[sys.argv.index("--port") + 1])
+with ScriptedServer(lambda call: {answer}, models=[sys.argv[2]], port=port):
+    time.sleep(120)
+"""
+
+
+@pytest.fixture
+def job(tmp_path):
+    def make(answer="behave(call)", before_serving=""):
+        program, model = tmp_path / "vllm", tmp_path / "model"
+        places = {"tests": str(Path(__file__).parents[1]), "notes": str(tmp_path / "notes.json")}
+        program.write_text(
+            STAND_IN.format(
+                python=sys.executable, answer=answer, before_serving=before_serving, **places
+            )
+        )
+        program.chmod(0o755)
+        model.mkdir()
+        (model / "config.json").write_text("{}")
+        shard = numbered_shard(tmp_path / "in/0.tar", range(3))
+        engine = ["--engine", "vllm", "--vllm-command", program, "--model", model]
+        return ["run", shard, "--out", tmp_path / "out", "--no-judge", *engine]
+
+    return make
+
+
+def notes_once_all_are_gone(tmp_path):
+    notes = json.loads((tmp_path / "notes.json").read_text())
+    for _ in range(300):
+        running = psutil.process_iter(["status"])
+        if not any(p.pid in notes["pids"] and p.info["status"] != "zombie" for p in running):
+            return notes
+        time.sleep(0.1)
+    pytest.fail("the server outlived recap")
+
+
+def test_the_server_is_private_and_ends_with_the_run(job, tmp_path):
+    recap_cli(*job())
+    assert len(read_samples(tmp_path / "out")) == 3
+    notes = notes_once_all_are_gone(tmp_path)
+    arguments, environment = " ".join(notes["arguments"]), notes["environment"]
+    assert "--host 127.0.0.1" in arguments and "trust-remote-code" not in arguments
+    assert len(environment["VLLM_API_KEY"]) > 20 and environment["VLLM_API_KEY"] not in arguments
+    assert environment["VLLM_NO_USAGE_STATS"] == "1"
+
+
+def test_the_server_ends_even_when_recap_is_killed(job, tmp_path):
+    child = subprocess.Popen([sys.executable, "-m", "recap", *job("Say(delay=60)")])
+    while not (tmp_path / "notes.json").exists():
+        assert child.poll() is None
+        time.sleep(0.05)
+    child.kill()
+    child.wait()
+    assert len(notes_once_all_are_gone(tmp_path)["pids"]) == 2
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"before_serving": "raise ValueError('too little memory')"},
+        {"answer": "print('ValueError: too little memory', flush=True) or os._exit(1)"},
+    ],
+)
+def test_a_server_that_dies_gives_exit_3_and_its_cause(job, tmp_path, fault):
+    result = recap_cli(*job(**fault))
+    assert result.exit_code == 3 and "ValueError: too little memory" in result.stderr
+    notes_once_all_are_gone(tmp_path)

@@ -1,0 +1,100 @@
+"""What recap assumes of vLLM, checked against a real one: `python scripts/test.py --vllm`."""
+
+import asyncio
+import json
+import os
+import threading
+import urllib.error
+import urllib.request
+
+import pytest
+from support.photos import TEST_MODEL, copy_photos, photo
+
+import recap
+from recap.engines import hardware
+from recap.engines.interface import Request, Sampling
+from recap.engines.server import ServerEngine
+from recap.engines.transport import Rejected
+from recap.engines.vllm import serve_arguments, vllm_server
+from recap.settings.engine import EngineSettings
+
+pytestmark = pytest.mark.vllm
+
+CAT = photo("chelsea.png")
+
+
+class Served:
+    def __init__(self):
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        settings = EngineSettings(vllm_command=os.environ.get("RECAP_TEST_VLLM", "vllm"))
+        arguments = serve_arguments(TEST_MODEL, None, hardware.detect(), 0.5, 1024)
+        self.server = vllm_server(arguments, settings, hardware.detect())
+        self.transport = self.wait(self.server.__aenter__())
+        self.engine = ServerEngine(self.transport, TEST_MODEL, 8, 1024)
+
+    def wait(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def generate(self, *arguments, **fields):
+        return self.wait(self.engine.generate(Request(*arguments, **fields)))
+
+
+@pytest.fixture(scope="module")
+def vllm():
+    served = Served()
+    yield served
+    served.wait(served.server.__aexit__(None, None, None))
+
+
+def test_it_refuses_a_client_without_the_key(vllm):
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.urlopen(f"{vllm.transport.address[0]}/models")
+
+
+def test_a_prefill_is_continued_and_the_token_limit_is_reported(vllm):
+    reply = vllm.generate("Describe it in detail.", CAT, Sampling(12), prefill="The image shows")
+    assert "cat" in reply.text and "image shows" not in reply.text
+    assert (reply.finish_reason, reply.tokens) == ("length", 12)
+
+
+def test_the_seed_decides_the_sample(vllm):
+    texts = [
+        vllm.generate("Tell a story.", None, Sampling(16, 1.5, seed=s)).text for s in (1, 2, 1)
+    ]
+    assert texts[0] == texts[2] != texts[1]
+
+
+def test_questions_get_probabilities(vllm):
+    cat, bus = vllm.wait(vllm.engine.ask(CAT, ["Is there a cat?", "Is there a bus?"]))
+    assert 0 < bus < 0.5 < cat < 1
+
+
+def test_the_image_is_one_tile_and_is_cached_between_questions(vllm):
+    url = vllm.wait(vllm.engine.image_url(photo("rocket.jpg")))
+    for question in ("Is it day?", "Is it night?"):
+        body = vllm.engine.body(Request(question, sampling=Sampling(1)), url)
+        usage = json.loads(vllm.wait(vllm.transport.post(body)))["usage"]
+    assert usage["prompt_tokens"] < 100 and usage["prompt_tokens_details"]["cached_tokens"] >= 64
+
+
+def test_a_schema_is_enforced(vllm):
+    answer = {"animal": {"enum": ["cat", "dog"]}}
+    schema = {"properties": answer, "required": ["animal"], "additionalProperties": False}
+    reply = vllm.generate("Which animal?", CAT, Sampling(60), schema=schema | {"type": "object"})
+    assert json.loads(reply.text) == {"animal": "cat"}
+
+
+def test_a_bad_request_fails_alone(vllm):
+    with pytest.raises(Rejected):
+        vllm.generate("word " * 9000)
+    assert vllm.generate("Hi", None, Sampling(2)).tokens
+
+
+def test_the_main_job(vllm, tmp_path, monkeypatch):
+    url, key = vllm.transport.address
+    monkeypatch.setenv("RECAP_API_KEY", key)
+    photos = copy_photos(tmp_path / "in")
+    report = recap.run(photos, out=tmp_path / "out", server=url, max_tokens=48, rounds=1)
+    assert (report["run"]["captioned"], report["surface"]["frame_rate"]) == (4, 0)
+    assert report["claims"]["judges"][0]["covered"] > 4
