@@ -1,0 +1,35 @@
+"""Sets up `.venv`, runs the loop on four photographs, and prints the captions and the audit.
+
+Arguments go to `recap run`. The photographs are public-domain and CC0 ones from scikit-image.
+"""
+
+import shutil
+import sys
+import tarfile
+
+from environment import ROOT, VENV, python, set_up
+
+PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg")
+WORK = ROOT / "quickstart-out"
+
+
+def main() -> int:
+    set_up("local,demo")
+    photos, out = WORK / "photos", WORK / "shards"
+    photos.mkdir(parents=True, exist_ok=True)
+    [samples] = VENV.glob("[Ll]ib/**/site-packages/skimage/data")
+    for name in PHOTOS:
+        shutil.copyfile(samples / name, photos / name)
+    code = python("-m", "recap", "run", photos, "--out", out, *sys.argv[1:])
+    if code > 1:  # 1 only says that a target was missed
+        return code
+    print("\nCaptions")
+    with tarfile.open(out / "00000.tar") as shard:
+        for member in shard:
+            if member.name.endswith(".txt") and (caption := shard.extractfile(member)):
+                print(f"\n{member.name.removesuffix('.txt')}: {caption.read().decode()}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
