@@ -1,0 +1,171 @@
+"""The repairs that need models: new captions, fused terms, and the controller's rounds."""
+
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from recap.audit.claims.parser import parse_claims
+from recap.audit.judges.extraction import open_extractor
+from recap.audit.judges.judge import open_judges
+from recap.audit.judges.panel import choose_panel
+from recap.captioning.captioner import Captioner
+from recap.captioning.policy import Policy
+from recap.engines.fleet import Fleet
+from recap.engines.models import model_preset
+from recap.loop.controller import Controller
+from recap.loop.examining import Examiner
+from recap.loop.items import Change, Item, Reading, Suggestion
+from recap.loop.journal import Journal
+from recap.loop.repairing.account import Account
+from recap.loop.repairing.changes import NO_CAPTION
+from recap.loop.repairing.diffs import carry_over
+from recap.loop.repairing.fused import diversify
+from recap.loop.repairing.newcomers import Newcomers
+from recap.loop.repairing.parts import Job
+from recap.loop.writing import Writer
+from recap.progress import Progress
+from recap.settings.repair import RepairSettings
+
+log = logging.getLogger(__name__)
+
+MOST_PEERS = 1000  # captions of earlier parts, by which a later one sees what is overused
+
+
+async def work_with_models(
+    jobs: Iterable[Job], settings: RepairSettings, account: Account, pools: Any
+) -> None:
+    with Progress() as progress:
+        async with Fleet(settings) as fleet:
+            workshop = _Workshop(settings, account, pools, fleet, progress)
+            for job in jobs:
+                if job.needs_models(settings):
+                    await workshop.work(job)
+
+
+class _Workshop:
+    def __init__(
+        self, settings: RepairSettings, account: Account, pools: Any, fleet: Fleet, bars: Progress
+    ) -> None:
+        self._settings, self._account, self._pools = settings, account, pools
+        self._fleet, self._progress = fleet, bars
+        self._examiner: Examiner | None = None
+        self._peers: dict[Item, Reading] = {}
+
+    async def work(self, job: Job) -> None:
+        settings, draft, journal = self._settings, job.draft, Journal()
+        newcomers = Newcomers(job, settings)
+        writer = await self._writer(newcomers) if job.needs_writer(settings) else None
+        examiner = self._examiner = self._examiner or await self._open_examiner()
+        rounds = 3 if settings.rounds is None else settings.rounds
+        if rounds:
+            await self._diversify(job, examiner)
+        items = [
+            Item(key, caption, job.part.images.get(key), bool(caption), job.keep, caption or None)
+            for key, caption in draft.captions.items()
+            if caption or (key in job.part.images and draft.allows(key, [NO_CAPTION]))
+        ]
+        if writer:
+            for item in items:
+                item.fitter = item.fitter if item.users else newcomers.fitter(item.key)
+            await writer.caption(items, journal)
+            job.part.skipped |= {item.key: item.error for item in items if item.error}
+        controller = Controller(
+            examiner,
+            writer,
+            self._pools,
+            self._account.profile,
+            rounds,
+            settings.budget,
+            settings.recaption,
+        )
+        started = time.monotonic()
+        outcome = await controller.improve(items, journal, self._peers)
+        self._account.stops[outcome.stopped] += 1
+        for done in outcome.rounds:
+            self._account.add_work(done.round, done.flagged * (done.round > 1), {}, done.seconds)
+        if rounds and not outcome.rounds:  # the judge looked, and found nothing to change
+            self._account.add_work(1, 0, {}, time.monotonic() - started)
+        for item in items:
+            was_flagged = item.key in draft
+            for number, kind in {(step.round, step.kind) for step in _adopt(item, job, newcomers)}:
+                self._account.add_work(number, int(number == 1 and not was_flagged), {kind: 1}, 0)
+                was_flagged = was_flagged or number == 1
+        await self._measure(job, examiner, journal)
+        for item in items[: MOST_PEERS - len(self._peers)] if settings.recaption else ():
+            self._peers[item] = Reading(item.caption, parse_claims(item.caption, None, job.keep))
+
+    async def _writer(self, newcomers: Newcomers) -> Writer:
+        model = self._settings.model or await self._fleet.default_model()
+        policy = Policy.load(newcomers.caption_settings, model_preset(model).small)
+        if self._account.captioner is None:
+            log.info("Captioner: %s. Policy: %s.", model, policy.name)
+        self._account.captioner = model
+        captioner = Captioner(await self._fleet.engine(model), policy, self._settings.seed)
+        return Writer(captioner, self._progress)
+
+    async def _open_examiner(self) -> Examiner:
+        settings, fleet = self._settings, self._fleet
+        panel = await choose_panel(settings, fleet, self._account.captioner or settings.model)
+        log.info("Judges: %s.", ", ".join(judge.name for judge in panel.judges) or "none")
+        self._account.steering = panel.steering.name if panel.steering else None
+        judges = await open_judges(panel, fleet, settings)
+        extractor = await open_extractor(settings, fleet)
+        return Examiner(judges, self._progress, extractor, settings.judge_fraction, settings.seed)
+
+    async def _diversify(self, job: Job, examiner: Examiner) -> None:
+        if not (job.lora and examiner.steering):
+            return
+        started, draft = time.monotonic(), job.draft
+        terms = job.lora.flagged_terms()
+        before, touched = dict(draft.captions), len(draft)
+        findings, doubts = await diversify(
+            draft, terms, job.part.images, job.keep, examiner.steering, self._progress
+        )
+        self._account.findings |= findings
+        job.proposals += [(d.key, partial(d.applied_to, keep=job.keep)) for d in doubts]
+        changed = sum(draft.captions[key] != caption for key, caption in before.items())
+        self._account.add_work(
+            1, len(draft) - touched, {"claims": changed}, time.monotonic() - started
+        )
+
+    async def _measure(self, job: Job, examiner: Examiner, journal: Journal) -> None:
+        """Every judge on the captions as they were, and as they are."""
+        if self._settings.no_judge:
+            return
+        for side, captions in (("before", job.draft.originals), ("after", job.draft.captions)):
+            items = [
+                Item(key, caption, job.part.images.get(key), keep=job.keep)
+                for key, caption in captions.items()
+                if caption
+            ]
+            tally, _ = await examiner.audit(items, self._settings.budget, journal, steered=True)
+            self._account.add_claims(side, tally)
+
+
+def _adopt(item: Item, job: Job, newcomers: Newcomers) -> list[Change]:
+    """Bring the controller's work into the draft, up to the first step that the user took back."""
+    draft, key = job.draft, item.key
+    if not item.users:
+        if item.caption:
+            draft.change(key, newcomers.dressed(key, item.caption), NO_CAPTION)
+        return item.changes
+    if key in job.part.settled and item.changes:
+        return []
+    afters = [*(change.before for change in item.changes[1:]), item.caption]
+    rewritten = False
+    for done, (change, after) in enumerate(zip(item.changes, afters, strict=False)):
+        rewritten = rewritten or change.kind == "recaption"
+        reasons = change.reasons
+        if change.kind == "recaption":
+            reasons = ("recaptioned", *reasons)
+        if not draft.change(key, newcomers.dressed(key, after) if rewritten else after, *reasons):
+            return item.changes[:done]
+    if item.suggestion:
+        job.proposals.append((key, partial(_suggested, item.caption, item.suggestion)))
+    return item.changes
+
+
+def _suggested(base: str, suggestion: Suggestion, caption: str) -> tuple[str, Sequence[str]]:
+    return carry_over(base, suggestion.caption, caption) or caption, suggestion.reasons

@@ -1,0 +1,192 @@
+"""Measure the repairs: what text edits do and cost, and how a planted term fares.
+
+python scripts/benchmark_repair.py DATA_FOLDER text
+python scripts/benchmark_repair.py DATA_FOLDER speed --reference reference_metrics.py [--corpus FILE]
+python scripts/benchmark_repair.py DATA_FOLDER planted [--judge ID]
+"""
+
+import argparse
+import json
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import recap
+from recap.audit.claims.parser import parse_claims
+from recap.audit.lora.words import find_term
+from recap.audit.surface.intervals import wilson
+from recap.loop.edits.text import edit_text
+
+DANGLING = re.compile(
+    r"(?:Shows|Features|Depicts|Captures|Displays|Showcases|Is|Are|Of|That|And|Appears)\b"
+    r"|[^.]*\b(?:that|which|who|and|a|an|the)\."
+)
+OBJECT_SAMPLE = 500  # captions of each set; parsing takes far longer than repairing
+MOST_OF_EACH_KIND = 20  # photos that show a planted term, and as many that do not
+PLANTED = {
+    "person": "person",
+    "dining table": "table",
+    "chair": "chair",
+    "bottle": "bottle",
+    "bowl": "bowl",
+    "cup": "cup",
+    "car": "car",
+    "dog": "dog",
+}
+NAMES_A_PERSON = re.compile(r"\b(?:people|m[ae]n|wom[ae]n|boy|girl|child|someone|player)")
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def objects(caption: str) -> set[str]:
+    return {claim.noun for claim in parse_claims(caption, None) if claim.type == "object"}
+
+
+def share_kept(before: str, after: str) -> float:
+    """Of the objects that the parser finds before, those still found, or still named, after."""
+    found, left = objects(before), objects(after)
+    kept = [noun for noun in found if noun in left or find_term(after, noun)]
+    return len(kept) / len(found) if found else 1.0
+
+
+def text(data: Path, scratch: Path) -> None:
+    print("set | changed | frames | opening collision | objects kept | captions that keep 95% |")
+    print("dangling openings | changed by a second pass")
+    for path in sorted((data / "captions").glob("*.jsonl")):
+        copy = scratch / path.name
+        report = recap.repair(path, text_only=True, out=copy)
+        old, new = ([row["caption"] for row in read_rows(file)] for file in (path, copy))
+        pairs = [(before, after) for before, after in zip(old, new, strict=True) if before != after]
+        sample = random.Random(0).sample(pairs, min(OBJECT_SAMPLE, len(pairs)))
+        kept = [share_kept(*pair) for pair in sample] or [1.0]
+        first, last = report["before"]["surface"], report["after"]["surface"]
+        cells = [
+            path.stem,
+            f"{len(pairs) / len(old):.1%}",
+            f"{first['frame_rate']:.1%} to {last['frame_rate']:.2%}",
+            f"{first['opening_collision']:.3f} to {last['opening_collision']:.3f}",
+            f"{sum(kept) / len(kept):.1%}",
+            f"{sum(share >= 0.95 for share in kept) / len(kept):.1%}",
+            sum(bool(DANGLING.match(after)) for _, after in pairs),
+            sum(bool(edit_text(after)[1]) for _, after in pairs),
+        ]
+        print("|", " | ".join(map(str, cells)), "|")
+
+
+def speed(data: Path, scratch: Path, reference: Path, corpus: Path | None, repeats: int) -> None:
+    """Whole processes, each at its best of a few runs."""
+    real = scratch / "real.jsonl"
+    files = sorted((data / "captions").glob("vlm_*.jsonl"))
+    real.write_bytes(b"".join(path.read_bytes() for path in files))
+    pool = data / "prompts" / "diffusiondb.txt"
+    for path in filter(None, (data / "captions" / "vlm_llava_coco.jsonl", real, corpus)):
+        count = path.read_bytes().count(b"\n")
+        commands: dict[str, list[str | Path]] = {
+            "reference": [reference, path, "--pool", pool],
+            "recap repair": [
+                "-m",
+                "recap",
+                "repair",
+                path,
+                "--text-only",
+                "--out",
+                scratch / "out",
+            ],
+        }
+        rates = {}
+        for name, command in commands.items():
+            rates[name] = count / min(_seconds(command) for _ in range(repeats))
+        ratio = rates["recap repair"] / rates["reference"]
+        shown = ", ".join(f"{name} {rate:,.0f} a second" for name, rate in rates.items())
+        print(f"{path.name} ({count:,} captions): {shown}: {ratio:.2f}x")
+
+
+def _seconds(command: list[str | Path]) -> float:
+    started = time.perf_counter()
+    done = subprocess.run([sys.executable, *command], capture_output=True)
+    if done.returncode > 1:
+        raise SystemExit(done.stderr.decode())
+    return time.perf_counter() - started
+
+
+def planted(data: Path, scratch: Path, judge: str, seed: int) -> None:
+    """Every caption of a folder names the term, and people's labels say that half show it."""
+    photos, pick = read_rows(data / "photos_truth.jsonl"), random.Random(seed)
+    shows: dict[tuple[str, str], bool] = {}
+    for label, term in PLANTED.items():
+        having = [p for p in photos if label in {thing["name"] for thing in p["objects"]}]
+        lacking = [p for p in photos if p not in having and not _may_show(p, term)]
+        count = min(MOST_OF_EACH_KIND, len(having))
+        (scratch / term).mkdir()
+        for photo in pick.sample(having, count) + pick.sample(lacking, count):
+            image = Path(
+                shutil.copyfile(data / "photos" / photo["file"], scratch / term / photo["file"])
+            )
+            image.with_suffix(".txt").write_text(f"sks, a {term}, no{image.stem[-6:]}")
+            shows[term, f"{scratch / term}:{image.stem}"] = photo in having
+    folders = [scratch / term for term in PLANTED.values()]
+    report = recap.repair(folders, trigger="sks", judge=judge, dry_run=True)
+    fates: dict[str, Counter[tuple[bool, str]]] = {term: Counter() for term in PLANTED.values()}
+    changed = {change["key"]: change["after"] for change in report["changes"]}
+    suggested = {change["key"]: change["after"] for change in report["suggestions"]}
+    for (term, key), is_there in shows.items():
+        removed, doubted = (not find_term(c.get(key, term), term) for c in (changed, suggested))
+        fates[term][is_there, "removed" if removed else "suggested" if doubted else "kept"] += 1
+    fates["all"] = sum(fates.values(), Counter())
+    print("term | photos | lacking: removed | lacking: removed or suggested | showing: kept |")
+    print("showing: kept and not doubted")
+    for term, fate in fates.items():
+        half = fate.total() // 2
+        counts = [
+            fate[False, "removed"],
+            half - fate[False, "kept"],
+            half - fate[True, "removed"],
+            fate[True, "kept"],
+        ]
+        cells = [_share(count, half, interval=term == "all") for count in counts]
+        print(f"| {term} | {2 * half} | {' | '.join(cells)} |")
+
+
+def _may_show(photo: dict[str, Any], term: str) -> bool:
+    """The labels miss things that their own captions, or their background labels, name."""
+    words = " ".join([*photo["captions"], *photo["stuff"]]).lower()
+    return term in words or (term == "person" and bool(NAMES_A_PERSON.search(words)))
+
+
+def _share(count: int, total: int, interval: bool) -> str:
+    low, high = wilson(count, total)
+    return f"{count / total:.1%}" + (f" ({low:.1%} to {high:.1%})" if interval else "")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", choices=["text", "speed", "planted"])
+    parser.add_argument("--reference", type=Path, help="the baseline script, for speed")
+    parser.add_argument("--corpus", type=Path, help="one more .jsonl file to time")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--judge", default="HuggingFaceTB/SmolVLM2-500M-Video-Instruct")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if args.part == "speed" and not args.reference:
+        parser.error("speed needs --reference")
+    with tempfile.TemporaryDirectory() as scratch:
+        if args.part == "text":
+            text(args.data, Path(scratch))
+        elif args.part == "speed":
+            speed(args.data, Path(scratch), args.reference, args.corpus, args.repeats)
+        else:
+            planted(args.data, Path(scratch), args.judge, args.seed)
+
+
+if __name__ == "__main__":
+    main()
