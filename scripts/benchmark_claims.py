@@ -1,6 +1,6 @@
 """Measure the claim parser against people's atomic facts, and its speed against a model's.
 
-python scripts/benchmark_claims.py DATA_FOLDER [--server URL --model ID]
+python scripts/benchmark_claims.py DATA_FOLDER [--server URL] [--model ID]
 """
 
 import argparse
@@ -91,10 +91,10 @@ def report_removal(name: str, captions: list[str]) -> None:
     print(f"{name}: {removed} of {tried} objects removed; {kept / others:.3f} of the others kept")
 
 
-async def report_model(captions: list[str], server: str, model: str | None) -> None:
-    async with Fleet(EngineSettings(server=(server,), model=model)) as fleet:
+async def report_model(captions: list[str], servers: list[str], model: str | None) -> None:
+    async with Fleet(EngineSettings(server=tuple(servers), model=model)) as fleet:
         extractor = ModelExtractor(await fleet.engine(await fleet.default_model()), max_tokens=400)
-        await extractor.extract("A cat.", BUDGET)  # the first schema is slow to compile
+        await extractor.extract("A cat.", BUDGET)  # loading is not timed
         start = time.perf_counter()
         results: list[Extraction] = await asyncio.gather(
             *(extractor.extract(caption, BUDGET) for caption in captions)
@@ -110,8 +110,8 @@ async def report_model(captions: list[str], server: str, model: str | None) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--server", help="also time the model extractor on this server")
-    parser.add_argument("--model")
+    parser.add_argument("--server", action="append", default=[], help="also time a served model")
+    parser.add_argument("--model", help="also time this model, in process unless it is served")
     options = parser.parse_args()
 
     captions = [r["caption"] for r in read_rows(options.data / "captions" / "vlm_llava_coco.jsonl")]
@@ -121,7 +121,7 @@ def main() -> None:
     print(
         f"parser: 1,000 captions in {time.perf_counter() - start:.2f} s, lexicon loading included"
     )
-    if options.server:
+    if options.server or options.model:
         asyncio.run(report_model(captions[:10], options.server, options.model))
     report_accuracy(options.data)
     for name in ("human_coco", "vlm_mplug_coco", "human_iiw"):

@@ -27,7 +27,9 @@ class _Sentence:
     def add(self, at: int) -> None:
         node = self.chunks[at]
         joints = {token.tag for token in node.lead} - {"ADV"} if node.lead else set()
-        if "BREAK" in joints:
+        if "BREAK" in joints and self.last.head.tag == "BE":  # "The text is: ..."
+            joints = set()
+        elif "BREAK" in joints:
             self.subject, self.verb, self.fronted = None, None, []
             self.last, joints = Node("adverb", []), set()
         if node.kind == "noun":

@@ -29,7 +29,7 @@ def host(preposition: Node, place: Node, noun: Node) -> Node:
     governor = noun.whole().parent
     wide = _is_setting(preposition, place)
     worn = noun.head.entry.singular in WORDS["worn"] or noun.head.entry.kind == "body"
-    is_vague = not noun.visible and noun.head.tag != "NAME"
+    is_vague = not noun.visible and noun.head.tag != "NAME" and not is_partitive(noun)
     spent = is_vague or noun.head.entry.singular in WORDS["places"]
     own_part = (
         preposition.head.word == "with"
@@ -47,7 +47,7 @@ def host(preposition: Node, place: Node, noun: Node) -> Node:
         return noun
     if governor.kind == "preposition":
         above = governor.whole().parent
-        if above is None or governor.whole().role == "fronted":
+        if above is None or governor.lead or governor.whole().role == "fronted":
             return noun
         if above.kind == "noun" and noun.visible and not above.referent.visible:
             return noun

@@ -14,7 +14,7 @@ _PENN_TAGS |= {"JJ": "ADJ", "JJR": "ADJ", "JJS": "ADJ", "VBG": "ING", "VBN": "PA
 _PENN_TAGS |= {"VB": "VERB", "VBP": "VERB", "VBZ": "VERB", "CD": "NUM", "IN": "PREP"}
 _SUFFIX_TAGS = (
     (re.compile(r"\d+$"), "NUM"),
-    (re.compile(r".*\d"), "NAME"),
+    (re.compile(r".*[\d\u0370-\U0010ffff]"), "NAME"),  # or in another script
     (re.compile(r".{3,}ing$"), "ING"),
     (re.compile(r".{3,}ly$"), "ADV"),
     (re.compile(r".*-|.{3,}(ed|ble|ful|ish|ive|less|ic|ous|esque|like|al)$"), "ADJ"),

@@ -48,8 +48,8 @@ def _antecedent(pronoun: str, noun: Node, seen: list[Node]) -> Node | None:
     above = list(noun.ancestry())
     if pronoun == "it" and noun.head.word == "it" and noun.role == "object":
         # "a table with a vase on it": not the vase.
-        owner = next((node for node in above[1:] if node.kind == "noun"), None)
-        fitting = [other for other in fitting if other is not owner]
+        placed = next((n.whole().items() for n in above[1:] if n.items()[0].kind == "noun"), [])
+        fitting = [other for other in fitting if other not in placed]
     if not fitting:
         return None
     for node in above[1:]:

@@ -34,6 +34,8 @@ class Parse(NamedTuple):
 def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
     tags = is_tags(caption)
     tokens = tokenize(caption, protect)
+    if _is_foreign(tokens):
+        return Parse(caption, [], tags)
     if tags:
         for token in tokens:
             if token.tag in ("COMMA", "BREAK"):
@@ -48,6 +50,12 @@ def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
             start = end
     resolve([node for sentence in sentences for node in sentence.phrases if node.kind == "noun"])
     return Parse(caption, sentences, tags)
+
+
+def _is_foreign(tokens: list[Token]) -> bool:
+    """Read as English, its words would be judged as things, and cut."""
+    foreign = sum(map(WORDS["foreign"].__contains__, [token.word for token in tokens]))
+    return foreign >= 2 and foreign > sum(token.tag in ("DET", "PREP", "CC") for token in tokens)
 
 
 def is_tags(caption: str) -> bool:

@@ -149,7 +149,8 @@ def _ing_word(before: Token, token: Token, after: Token) -> str:
     if names_kind and is_free and not _is_actor(before):
         return "NOUN"
     if before.tag in _OPENS_NOUN_PHRASE:
-        if token.word in WORDS["transitive_ings"] or after.tag in _OPENS_OBJECT:
+        is_transitive = token.word in WORDS["transitive_ings"] and before.word not in ("a", "the")
+        if is_transitive or after.tag in _OPENS_OBJECT:
             return "ING"
         if modifies or (after.tag in ("COMMA", "CC") and token.entry.kind not in VISIBLE):
             return "ADJ"
@@ -165,7 +166,9 @@ def _participle(before: Token, token: Token, after: Token) -> str:
     if before.tag in _OPENS_NOUN_PHRASE and token.entry.kind and after.tag not in _NOMINAL:
         return "NOUN"  # "a rose", "a long shot"
     if before.tag in ("DET", "POSS", "NUM", "GEN"):
-        return "ADJ"
+        return (
+            "PART" if after.tag in ("PREP", "ADV") and before.word in WORDS["partitives"] else "ADJ"
+        )
     if token.word in WORDS["framing_verbs"] or before.tag == "BE":
         return "PART"
     more_modifiers = after.tag == "ADJ" and before.tag != "NOUN" and after.word != "close"

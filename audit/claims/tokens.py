@@ -15,12 +15,13 @@ _TOKEN = re.compile(
     r"""
       (?P<UNQUOTED>(?=[A-Z]{2})(?:(?<=reads\ )|(?<=says\ )|(?<=reading\ )|(?<=word\ )|(?<=words\ )
         |(?<=text\ )|(?<=letters\ ))[A-Z\d]+(?:\ [A-Z\d]{2,}\b)*\b)
+    | (?P<WILDCARD>__\w[\w/-]{0,80}?__)
     | (?P<word>\d+(?:[.,:]\d+)+ | \d+(?=(?:girl|boy)s?\b)
-        | [^\W_]+(?:(?:-|['’](?![sS]\b(?!-)))[^\W_]+)* | &)
+        | [^\W_]+(?:(?:-|['’](?![sS]\b(?!-)))[^\W_]+ | [\u0300-\u036f]+[^\W_]*)* | &)
     | (?P<COMMA>,)
     | (?P<STOP>(?:(?<!\b[A-Z])(?<!\bSt)(?<!\bMr)\.|[!?])+(?!\w) | \n)
     | (?P<GEN>(?<=\w)['’][sS]\b | (?<=s)['’](?!\w))
-    | (?P<QUOTE>"[^"\n]{1,300}" | “[^”\n]{1,300}” | (?<!\w)['‘]\w[^\n]{0,80}?['’](?!\w))
+    | (?P<QUOTE>(?<!\d)"[^"\n]{1,300}" | “[^”\n]{1,300}” | (?<!\w)['‘]\w[^\n]{0,80}?['’](?!\w))
     | (?P<SYNTAX>\{[^{}\n]{0,200}\} | \[[\w ]{1,40}\] | <[^<>\n]{1,100}>)
     | (?P<ASIDE>\\\([^()\n]{0,80}\\\) | (?<=\w\ )\([^()\n|;:{\[<]{0,200}\))
     | (?P<weight>:\d*\.?\d+(?=\)))
@@ -66,7 +67,7 @@ def tokenize(caption: str, protect: Iterable[str] = ()) -> list[Token]:
             tokens.append(Token(word, entry.tag, start, end, entry))
         elif group == "UNQUOTED":
             tokens.append(Token(f'"{found[0]}"', "QUOTE", start, end, _NO_ENTRY))
-        elif group == "SYNTAX":
+        elif group in ("SYNTAX", "WILDCARD"):
             tokens.append(Token(found[0], "NAME", start, end, _NO_ENTRY, protected=True))
         elif group == "ASIDE" and tokens:  # it stays or goes with the word before it
             tokens[-1].end = end

@@ -83,7 +83,7 @@ def _claim_cuts(parsed: Parse, claims: list[Claim], original: str) -> Iterator[C
     absent = {target for kind, _, target in keys if kind == "object"}
     for sentence in parsed.sentences:
         for node in sentence.phrases:
-            if node.visible and node.target in absent and not node.denied:
+            if node.visible and node.target.casefold() in absent and not node.denied:
                 yield Cut(node, (), absent=True)
 
 

@@ -128,7 +128,7 @@ def _needs(changes: Changes, noun: Node, lost: Node) -> bool:
     if noun.kind == "list":
         return False
     if lost.head.word == "of":
-        return not noun.visible or noun.head.entry.kind == "body"
+        return not noun.visible or noun.head.entry.kind == "body" or noun.head in changes.gone
     if noun.head.tag == "NOUN":
         is_vague = not (noun.visible or is_about_scene(noun) or noun.child("predicate"))
         return is_vague and lost.head.word in _COMPLETING

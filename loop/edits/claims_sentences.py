@@ -41,7 +41,7 @@ class SentenceWriter:
         """The new text from the first to the last token of `body`, the sentence less its stop."""
         changes, is_first = self.changes, not self.written
         roots = changes.left(sentence.roots)
-        if len(roots) < len(sentence.roots) and all(map(_is_lead_in, roots)):
+        if len(roots) < len(sentence.roots) and all(map(self._is_lead_in, roots)):
             roots = []
         kept = [node for root in roots for node in changes.standing(root)]
         self.named.update(n.target for n in kept if n.visible and n.head not in changes.gone)
@@ -57,13 +57,21 @@ class SentenceWriter:
             leads = not tokens or orphans[0][0].items()[0].head.start < tokens[0].start
             rescued = self._rescue(orphans, body, introduce=is_prose and not (is_first and leads))
             parts = rescued + parts if leads else parts + rescued
-        if parts and self.source[body[0].start].isupper() and not self.is_tag_list:
+        had_capital = self.source[body[0].start].isupper()
+        if parts and had_capital and (not self.is_tag_list or body[0].tag == "DET"):
             parts[0] = self._capitalise(parts[0])
         if is_prose:
             parts[1:] = map(self._capitalise, parts[1:])
         text = (". " if is_prose else ", ").join(parts)
         lost_stop = ends_sentence(body[-1], self.source) and not text.endswith(body[-1].word)
         return text + "." if text and lost_stop and body[-1] is sentence.tokens[-1] else text
+
+    def _is_lead_in(self, root: Node) -> bool:
+        """As "Additionally," and "Description:" are."""
+        if root.kind == "adverb":
+            return root.head.word not in WORDS["viewpoints"]
+        is_label = bool(root.tokens) and self.source.startswith(":", root.tokens[-1].end)
+        return is_label and not root.visible and not root.head.protected
 
     def _capitalise(self, text: str) -> str:
         return text if text.startswith(self.verbatim) else text[:1].upper() + text[1:]
@@ -138,10 +146,6 @@ class SentenceWriter:
         return (
             closing + (space if is_spaced and not is_new_joint else "") + brackets[len(closing) :]
         )
-
-
-def _is_lead_in(root: Node) -> bool:
-    return root.kind == "adverb" and root.head.word not in WORDS["viewpoints"]
 
 
 def _holds_all(link: Node) -> bool:

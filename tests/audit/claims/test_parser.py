@@ -42,6 +42,13 @@ def phrases(caption, kind, **options):
         ("1girl, solo, blue_hair, cat_ears, :d", ["a girl", "hair", "a cat ear"]),
         ("(castle:1.2), ((dragon)), river", ["a castle", "a dragon", "a river"]),
         ("[trigger] holds {a cup|a mug} near a stove.", ["a stove"]),
+        ("__animal__, cat, <lora:x:1>, hat", ["a cat", "a hat"]),
+        ('A 12" pizza and a 5" cake.', ["a pizza", "a cake"]),
+        ("A CAT ON A SOFA.\r\n", ["a cat", "a sofa"]),
+        ("Men run on the playing field.", ["a man", "a field"]),
+        ("一只猫坐在沙发上，旁边有一只狗。", []),
+        ("Un chat noir sur un canapé rouge.", []),
+        ("Eine Katze auf einem Sofa.", []),
         ("", []),
     ],
 )

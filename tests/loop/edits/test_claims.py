@@ -41,6 +41,10 @@ OBJECTS = [
     ("A dog. A yard with no dog.", "a dog", "A yard with no dog."),
     ("A cat.\n\nA dog.\n\nA bird.\n", "a dog", "A cat.\n\nA bird.\n"),
     ("a cat\na dog\na bird", "a dog", "a cat\na bird"),
+    ("A woman is holding a glass of wine.", "a glass|wine", "A woman."),
+    ("A desk with a pen and keys placed on it.", "a desk", "A pen and keys."),
+    ("A bus. Description: a boy smiles.", "a boy", "A bus."),
+    ("There are books, some of which are near a window.", "a window", "There are books."),
     ("A cat.", "a cat", ""),
 ]
 OTHERS = [
