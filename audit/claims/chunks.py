@@ -48,6 +48,8 @@ def chunk(sentence: list[Token]) -> list[Node]:
 
 def _verb(tokens: list[Token], start: int) -> tuple[Node, int] | None:
     """A verb with its auxiliaries: "is not holding", "can be seen", "appears to be"."""
+    if tokens[start].tag in ("DET", "NOUN", "ADJ"):
+        return None
     at, end, head = start, start, EDGE
     while True:
         token = tokens[at]
@@ -77,6 +79,8 @@ def _verb(tokens: list[Token], start: int) -> tuple[Node, int] | None:
 
 def _modifier_end(tokens: list[Token], at: int) -> int:
     """Past one modifier: "tall", "very tall", "light blue", "red and white". `at` if none."""
+    if tokens[at].tag not in ("ADJ", "ADV") and tokens[at + 1].tag != "ADJ":
+        return at
     start = at
     while tokens[at].tag == "ADV":
         at += 1
@@ -196,6 +200,9 @@ def _simple_noun(tokens: list[Token], start: int) -> tuple[Node, int] | None:
             node.head.tag = "NOUN"
             node.name = node.modifiers.pop()
     node.tokens = tokens[start:at]
+    if node.name:
+        *kind, last = node.name
+        node.target = " ".join([*[token.word for token in kind], last.entry.singular])
     return node, at
 
 

@@ -1,8 +1,7 @@
 """A claim: one atomic visual statement of a caption."""
 
-import re
 from collections.abc import Iterable
-from itertools import islice
+from functools import lru_cache
 from typing import Literal, get_args
 
 import msgspec
@@ -14,7 +13,6 @@ CLAIM_TYPES: tuple[ClaimType, ...] = get_args(ClaimType)
 SCENE = "image"  # the target of style, camera and lighting claims
 
 _ARTICLES = frozenset({"a", "an", "the"})
-_WORD = re.compile(r"\S+")
 
 
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -45,10 +43,11 @@ def window(caption: str, budget: int | None) -> str:
     """The part that extraction reads: the first `budget` whitespace-separated words."""
     if budget is None:
         return caption
-    beyond = next(islice(_WORD.finditer(caption), budget, None), None)
-    return caption[: beyond.start()].rstrip() if beyond else caption
+    beyond = caption.split(maxsplit=budget)[budget:]
+    return caption[: -len(beyond[0])].rstrip() if beyond else caption
 
 
+@lru_cache(maxsize=1 << 14)
 def _bare(text: str) -> str:
     words = text.casefold().split()
     return " ".join([word for word in words if word not in _ARTICLES] or words)

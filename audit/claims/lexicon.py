@@ -4,6 +4,7 @@ import re
 from functools import cache, lru_cache
 from importlib.metadata import distribution
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 VISIBLE = ("thing", "stuff", "person", "animal", "body")
@@ -68,7 +69,7 @@ FIXED_TAGS = _fixed_tags()
 @cache
 def _penn_tags() -> dict[str, str]:
     """The lexicon of TextBlob's tagger. Importing TextBlob itself would load NLTK and SciPy."""
-    path = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    path = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
     text = path.read_text(encoding="utf-8")
     return dict(re.findall(r"(?m)^([A-Za-z]\S*) (\S+)", text))
 

@@ -1,6 +1,7 @@
 """The tree of a sentence: phrases, each hung on the phrase that it depends on."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Literal
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from recap.audit.claims.lexicon import ANIMATE, VISIBLE, WORDS
 from recap.audit.claims.tokens import EDGE, Token
 
+_no_token = repeat(EDGE).__next__
 _PLURAL_PRONOUNS = frozenset({"they", "them", "others", "ones", "some", "both", "these", "those"})
 
 Kind = Literal["noun", "verb", "preposition", "adjective", "adverb", "list"]
@@ -25,7 +27,7 @@ Role = Literal[
 class Node(msgspec.Struct, eq=False):
     kind: Kind
     tokens: list[Token]
-    head: Token = msgspec.field(default_factory=lambda: EDGE)
+    head: Token = msgspec.field(default_factory=_no_token)
     lead: list[Token] = []  # the commas and conjunctions that join it to what comes before
     tail: list[Token] = []  # the comma that closes it
     role: Role = "root"
@@ -35,10 +37,11 @@ class Node(msgspec.Struct, eq=False):
     finite: bool = False  # verbs
     # Nouns:
     quantity: list[Token] = []  # "a group of"
-    determiner: Token = msgspec.field(default_factory=lambda: EDGE)
-    number: Token = msgspec.field(default_factory=lambda: EDGE)
+    determiner: Token = msgspec.field(default_factory=_no_token)
+    number: Token = msgspec.field(default_factory=_no_token)
     modifiers: list[list[Token]] = []  # "very tall", "red and white"
     name: list[Token] = []  # "tennis racket"
+    target: str = ""  # the name, in the singular, of what it names or points at
     quotes: list[Token] = []
     antecedent: "Node | None" = None  # of a pronoun, or of "the racket" after "a tennis racket"
     possessor: "Node | None" = None  # what its "his" or "its" points at
@@ -123,16 +126,6 @@ class Node(msgspec.Struct, eq=False):
         if self.head.tag == "NOUN":
             return self.head.entry.plural
         return self.head.tag == "NUM" or self.head.word in _PLURAL_PRONOUNS
-
-    @property
-    def target(self) -> str:
-        """Its name in the singular."""
-        name = self.referent.name
-        return (
-            " ".join([*(token.word for token in name[:-1]), name[-1].entry.singular])
-            if name
-            else ""
-        )
 
     def subject(self) -> "Node | None":
         """The noun, or list of nouns, that a verb, adjective or preposition is said of."""

@@ -27,6 +27,7 @@ def resolve(nouns: list[Node]) -> None:
                 noun.antecedent = earlier
             else:
                 by_head[noun.head.entry.singular] = noun
+        noun.target = noun.referent.target
         if noun.referent.visible or noun.head.protected:
             seen.append(noun)
 

@@ -13,7 +13,9 @@ from recap.text.literals import term_pattern
 
 _TOKEN = re.compile(
     r"""
-      (?P<UNQUOTED>(?=[A-Z]{2})(?:(?<=reads\ )|(?<=says\ )|(?<=reading\ )|(?<=word\ )|(?<=words\ )
+    \ ?(?:
+      (?P<plain>[a-z]++(?=[\ ,.]))  # most words, by a short way
+    | (?P<UNQUOTED>(?=[A-Z]{2})(?:(?<=reads\ )|(?<=says\ )|(?<=reading\ )|(?<=word\ )|(?<=words\ )
         |(?<=text\ )|(?<=letters\ ))[A-Z\d]+(?:\ [A-Z\d]{2,}\b)*\b)
     | (?P<WILDCARD>__\w[\w/-]{0,80}?__)
     | (?P<word>\d+(?:[.,:]\d+)+ | \d+(?=(?:girl|boy)s?\b)
@@ -26,6 +28,7 @@ _TOKEN = re.compile(
     | (?P<ASIDE>\\\([^()\n]{0,80}\\\) | (?<=\w\ )\([^()\n|;:{\[<]{0,200}\))
     | (?P<weight>:\d*\.?\d+(?=\)))
     | (?P<BREAK>[;|—–]+ | :(?!\w) | (?<=\ )-+(?=\ ))
+    )
     """,
     re.VERBOSE,
 )
@@ -60,21 +63,21 @@ def tokenize(caption: str, protect: Iterable[str] = ()) -> list[Token]:
     tokens: list[Token] = []
     for found in _TOKEN.finditer(caption):
         group = found.lastgroup or ""
-        start, end = found.span()
-        if group == "word":
-            word = found[0].lower().replace("’", "'")
+        text, (start, end) = found[group], found.span(group)
+        if group == "plain" or group == "word":
+            word = text if group == "plain" else text.lower().replace("’", "'")
             entry = look_up(word)
             tokens.append(Token(word, entry.tag, start, end, entry))
         elif group == "UNQUOTED":
-            tokens.append(Token(f'"{found[0]}"', "QUOTE", start, end, _NO_ENTRY))
+            tokens.append(Token(f'"{text}"', "QUOTE", start, end, _NO_ENTRY))
         elif group in ("SYNTAX", "WILDCARD"):
-            tokens.append(Token(found[0], "NAME", start, end, _NO_ENTRY, protected=True))
+            tokens.append(Token(text, "NAME", start, end, _NO_ENTRY, protected=True))
         elif group == "ASIDE" and tokens:  # it stays or goes with the word before it
             tokens[-1].end = end
-        elif found[0] in ("|||", ";;;"):  # kohya's separators
-            tokens.append(Token(found[0], "STOP", start, end, _NO_ENTRY, protected=True))
+        elif text in ("|||", ";;;"):  # kohya's separators
+            tokens.append(Token(text, "STOP", start, end, _NO_ENTRY, protected=True))
         elif group.isupper() and group != "ASIDE":
-            tokens.append(Token(found[0], group, start, end, _NO_ENTRY))
+            tokens.append(Token(text, group, start, end, _NO_ENTRY))
     tokens = _join_phrases(tokens)
     if terms := tuple(protect):
         for found in term_pattern(terms).finditer(caption):
