@@ -10,6 +10,7 @@ import argparse
 import itertools
 import json
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -19,26 +20,26 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from recap.data.folders import read_folder
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.lora_sets import disagreements, write_set  # type: ignore[import-not-found]
 
 TRIGGER = "sks1"
 RECAP = [str(Path(sys.executable).with_name("recap")), "audit"]
 BASELINE = [str(Path(sys.executable).with_name("caption-audit"))]
+JSON = ["--format", "json"]
+DRESS = re.compile(r"\bdress\b")  # a term to recap, a relational word to caption-audit
 BASELINE_LIMIT = 5_000  # captions; it would need hours for 50,000
-REAL_SETS = [
-    ("kohya_darius", ["--recursive", "--trigger", "darius kawasaki"]),
-    ("kohya_darius", ["--recursive", "--trigger", "darius kawasaki", "--class-word", "person"]),
-    ("wikipetan_tk", ["--recursive", "--trigger", "tk"]),
-    ("wikipetan_tk", ["--recursive", "--trigger", "tk", "--class-word", "1girl", "--fuse", "solo"]),
-    ("wikipetan_tk", ["--recursive"]),
-    ("corgi_mflux", ["--trigger", "corgi"]),
-    ("flowers_qwen3vl", ["--trigger", "macro shot"]),
-    ("flowers_qwen3vl", []),
-    ("cat_metadata", ["--trigger", "cat"]),
-    ("gnome_invoke", ["--trigger", "gnome"]),
-    ("ron_smila_pets", ["--recursive", "--trigger", "Ron the dog"]),
-]
+REAL_SETS = {
+    "kohya_darius": ["--trigger", "darius kawasaki", "--class-word", "person"],
+    "wikipetan_tk": ["--trigger", "tk", "--fuse", "solo"],
+    "corgi_mflux": ["--trigger", "corgi"],
+    "flowers_qwen3vl": ["--trigger", "macro shot"],
+    "cat_metadata": ["--trigger", "cat"],
+    "gnome_invoke": ["--trigger", "gnome"],
+    "ron_smila_pets": ["--trigger", "Ron the dog"],
+}
 
 
 def prose(rng: random.Random, data: Path) -> Iterator[str]:
@@ -103,19 +104,45 @@ def audit(command: list[str], repeats: int = 1) -> tuple[float, int, bytes]:
 
 
 def agreement(data: Path) -> None:
-    for name, flags in REAL_SETS:
-        arguments = [str(data / "lora" / name), *flags, "--format", "json"]
-        _, their_code, theirs = audit(BASELINE + arguments)
-        _, our_code, ours = audit(RECAP + arguments)
-        print(f"{name} {' '.join(flags)}: exit {their_code} there, {our_code} here")
-        if not theirs:
-            print("  caption-audit cannot read it")
-            continue
-        report = json.loads(theirs)
-        found = disagreements(report, json.loads(ours))
-        print(f"  {len(report['df']['rows'])} term rows, {len(found)} disagreements")
-        for line in found[:12]:
-            print(f"    {line[:200]}")
+    for name, flags in REAL_SETS.items():
+        folder = data / "lora" / name
+        readable = compare(name, folder, ["--recursive", *flags])
+        entries = read_folder(folder).entries
+        if not readable or any(DRESS.search(entry.caption or "") for entry in entries):
+            with tempfile.TemporaryDirectory() as copy:
+                for entry in entries:
+                    caption = entry.caption and DRESS.sub("frock", entry.caption)
+                    write_set(Path(copy), {Path(entry.key).name: caption}, bool(entry.image))
+                compare("  as sidecars, with frock for dress", Path(copy), flags)
+        inferred = [
+            audit([*tool, str(folder), "--recursive", *JSON])[2] for tool in (BASELINE, RECAP)
+        ]
+        theirs, ours = (
+            json.loads(out or "{}").get("trigger", {}).get("trigger") for out in inferred
+        )
+        print(f"  inferred trigger: {theirs} there, {ours} here")
+    for path in sorted(data.glob("captions/*.jsonl")):
+        with tempfile.TemporaryDirectory() as copy:
+            lines = path.read_bytes().splitlines()[:300]
+            write_set(Path(copy), [f"{TRIGGER}, {json.loads(line)['caption']}" for line in lines])
+            compare(path.stem, Path(copy), ["--trigger", TRIGGER, "--jaccard", "0.7"])
+
+
+def compare(name: str, folder: Path, flags: list[str]) -> bool:
+    """Print how the two reports differ. False if caption-audit cannot read the set."""
+    _, their_code, theirs = audit([*BASELINE, str(folder), *flags, *JSON])
+    _, our_code, ours = audit([*RECAP, str(folder), *flags, *JSON])
+    print(f"{name}: exit {their_code} there, {our_code} here", end="; ")
+    if not theirs:
+        print("caption-audit cannot read it")
+        return False
+    report = json.loads(theirs)
+    found = disagreements(report, json.loads(ours))
+    rows = len(report["df"]["rows"])
+    print(f"{rows} term rows, {_pairs(json.loads(ours))}; {len(found)} differences")
+    for line in found[:4]:
+        print(f"    {line[:160]}")
+    return True
 
 
 def speed(data: Path, shape: str, size: int, seed: int, with_baseline: bool) -> None:
@@ -124,11 +151,11 @@ def speed(data: Path, shape: str, size: int, seed: int, with_baseline: bool) -> 
         arguments = [folder, "--trigger", TRIGGER]
         repeats = 15 if size <= 500 else 3
         term = audit(RECAP + arguments, repeats)[0]
-        seconds, _, output = audit([*RECAP, *arguments, "--format", "json"], repeats)
+        seconds, _, output = audit([*RECAP, *arguments, *JSON], repeats)
         ours = json.loads(output)
         line = f"{shape:9} {size:6,}  recap {term:.2f} s, as JSON {seconds:.2f} s; {_pairs(ours)}"
         if with_baseline and size <= BASELINE_LIMIT and not (shape == "alike" and size > 500):
-            command = [*BASELINE, *arguments, "--format", "json"]
+            command = [*BASELINE, *arguments, *JSON]
             their_seconds, _, output = audit(command, repeats if size <= 500 else 1)
             theirs = json.loads(output)
             same = theirs["redundancy"]["near"] == ours["redundancy"]["near"]

@@ -43,9 +43,7 @@ class Corpus:
         batches: list[Numbers] = [np.zeros(0, np.int32)]
         for start in range(0, len(self.segments), _BATCH):
             text = ",".join(self.segments[start : start + _BATCH]) + ","
-            batches.append(
-                _numbered(word_pattern(text.isascii(), "|,").findall(text), self.numbers)
-            )
+            batches.append(_numbered(word_pattern(text, "|,").findall(text), self.numbers))
         self.numbers = dict(self.numbers)
         self.vocabulary = list(self.numbers)
         stream = np.concatenate(batches)
@@ -149,4 +147,4 @@ def _split_compounds(segment: str, compounds: set[str]) -> str:
     def spaced(found: re.Match[str]) -> str:
         return " ".join(parts([found[0]])) if found[0] in compounds else found[0]
 
-    return word_pattern(segment.isascii()).sub(spaced, segment) if "_" in segment else segment
+    return word_pattern(segment).sub(spaced, segment) if "_" in segment else segment

@@ -57,8 +57,8 @@ def _findings(figures: dict[str, Any], counts_characters: bool) -> Iterator[Find
         yield Finding(
             "INFO",
             "length_outliers",
-            f"{counted(len(outliers), 'caption is', 'captions are')} much longer or shorter than "
-            f"the usual {figures['median']:g} words",
+            f"{counted(len(outliers), 'caption is', 'captions are')} unusually long or short "
+            f"(the median is {figures['median']:g} words)",
             "Such a caption is often cut off, or written in another style.",
             "Read them.",
             [f"{outlier['file']} ({outlier['tokens']})" for outlier in outliers[:20]],

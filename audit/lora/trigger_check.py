@@ -106,7 +106,7 @@ def _spelling(figures: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(
             "CRITICAL",
             "trigger_typo",
-            f"the trigger is misspelt in {counted(len(typos), 'way')}",
+            f"the trigger has {counted(len(typos), 'misspelling')}",
             "The text encoder reads each as another word, which those images then train.",
             "Correct them; `recap repair` does so for a declared trigger.",
             typos,

@@ -122,8 +122,11 @@ class Triggers:
         found = [(t, miss, captions) for t in self.each for miss, captions in t.near_misses.items()]
         seen = set()
         for variant in sorted(found, key=lambda variant: (variant[1].distance, -len(variant[2]))):
-            if variant[1].words not in seen:
-                seen.add(variant[1].words)
+            trigger, miss, captions = variant
+            # Two edits turn a short trigger into almost any short word.
+            by_chance = 2 * miss.distance >= len(trigger.text) and self.held[captions].all()
+            if miss.words not in seen and not by_chance:
+                seen.add(miss.words)
                 yield variant
 
     def figures(self, held: Mask, positions: Numbers) -> dict[str, Any]:

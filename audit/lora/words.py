@@ -21,7 +21,8 @@ _HIRAGANA = "\u3041-\u3096"
 _KATAKANA = "\u30a1-\u30fa\u30fc\uff66-\uff9f"
 _SOUTHEAST_ASIAN = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
 _UNSPACED = _HAN + _HIRAGANA + _KATAKANA + _SOUTHEAST_ASIAN
-_ASCII_WORD = r"[0-9a-zA-Z][0-9a-zA-Z'_-]*(?<!['_-])"
+_INNER_MARKS = "'’‘_–—-"
+_BEYOND_LATIN = re.compile("[^\x00-\u02ff\u2000-\u20cf]")
 _PLAIN_MARKS = (("’", "'"), ("‘", "'"), ("–", "-"), ("—", "-"))
 CHOICE = re.compile(r"\{[^{}]*\|[^{}]*\}")  # kohya's {a|b}
 _SEGMENT_END = re.compile(r"[,;\n\r、。，；،؛।]|\.(?:\s|$)|\|\|\|")
@@ -42,21 +43,26 @@ def normalise(text: str) -> str:
     return text.lower()
 
 
+def word_pattern(text: str, also: str = "") -> re.Pattern[str]:
+    """Matches a word of `text`, or else `also`. The pattern for all scripts is slow to build."""
+    is_latin = text.isascii() or not _BEYOND_LATIN.search(text)
+    return _word_pattern(is_latin, also)
+
+
 @cache
-def word_pattern(ascii_only: bool, also: str = "") -> re.Pattern[str]:
-    """Matches a word, or else `also`."""
-    if ascii_only:
-        return re.compile(_ASCII_WORD + also)
+def _word_pattern(is_latin: bool, also: str) -> re.Pattern[str]:
+    if is_latin:
+        return re.compile(rf"[^\W_][\w{_INNER_MARKS}]*(?<![{_INNER_MARKS}]){also}")
     letter, marks = rf"[^\W_{_UNSPACED}]", combining_marks()
     return re.compile(
-        rf"{letter}+(?:[{marks}]+|['’‘_–—-]*{letter}+)*|[{_HAN}]|[{_HIRAGANA}]+|[{_KATAKANA}]+"
-        rf"|(?=\w)[{_SOUTHEAST_ASIAN}][{marks}]*{also}"
+        rf"{letter}+(?:[{marks}]+|[{_INNER_MARKS}]*{letter}+)*"
+        rf"|[{_HAN}]|[{_HIRAGANA}]+|[{_KATAKANA}]+|(?=\w)[{_SOUTHEAST_ASIAN}][{marks}]*{also}"
     )
 
 
 def words(text: str) -> Words:
     plain = normalise(text)
-    return tuple(word_pattern(plain.isascii()).findall(plain))
+    return tuple(word_pattern(plain).findall(plain))
 
 
 def segments(text: str) -> list[str]:
@@ -67,13 +73,13 @@ def segments(text: str) -> list[str]:
 
 def is_unspaced(text: str) -> bool:
     """Whether the text holds a script that is written without spaces."""
-    return not text.isascii() and _unspaced().search(text) is not None
+    return bool(not text.isascii() and _BEYOND_LATIN.search(text) and _unspaced().search(text))
 
 
 def joined(term: Sequence[str]) -> str:
     """Words as they are written together."""
     text = " ".join(term)
-    return text if text.isascii() else _space_in_unspaced().sub("", text)
+    return _space_in_unspaced().sub("", text) if is_unspaced(text) else text
 
 
 def parts(term: Sequence[str]) -> Words:
@@ -90,7 +96,7 @@ def located_words(caption: str) -> Iterator[Located]:
     """Each word, with its place in the caption as the user wrote it."""
     marked = _choices_apart(caption)
     segment = end = 0
-    for found in word_pattern(caption.isascii()).finditer(caption):
+    for found in word_pattern(caption).finditer(caption):
         segment += bool(_SEGMENT_END.search(marked[end : found.start()] + "_"))
         end = found.end()
         yield Located(normalise(found[0]), found.start(), end, segment)

@@ -74,10 +74,11 @@ def _about(report: Report) -> Text:
     meta, pairing, trigger = report["meta"], report["pairing"], report["trigger"]
     images = counted(pairing["images"], "image") if pairing["images"] else "no images"
     lengths = report["distribution"]
+    span = " to ".join(map(str, sorted({lengths["min"], lengths["max"]})))
     text: list[str | Span] = [
         Span(meta["label"], "code"),
-        f": {counted(pairing['captions'], 'caption')}, {images}; {lengths['min']} to "
-        f"{lengths['max']} words, type-token ratio {lengths['type_token_ratio']:.2f}.\n",
+        f": {counted(pairing['captions'], 'caption')}, {images}; {span} words, "
+        f"type-token ratio {lengths['type_token_ratio']:.2f}.\n",
     ]
     if not trigger["triggers"]:
         return [*text, "No trigger was given or found. If the set has one, give it with --trigger."]
@@ -123,10 +124,6 @@ def _fused_terms(report: Report, fused: list[Report], settings: LoraSettings) ->
     if not (explained := fused[: settings.max_interpret]):
         return
     yield Heading("Fused terms")
-    yield Paragraph(
-        "Each has one of two causes. Only the images can say which; --judge auto looks."
-    )
-    yield Items(_CAUSES, numbered=True)
     items: list[Text] = []
     said_before: dict[str, str] = {}
     for row in explained:
@@ -147,6 +144,8 @@ def _fused_terms(report: Report, fused: list[Report], settings: LoraSettings) ->
         items.append(item)
     yield Items(items)
     yield from _left_out(len(fused) - len(explained), "term", "--max-interpret")
+    yield Paragraph("Each has one of two causes. Look at the images, or let --judge auto look.")
+    yield Items(_CAUSES, numbered=True)
 
 
 def _share(row: Report, captions: int) -> str:

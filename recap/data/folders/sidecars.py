@@ -16,10 +16,10 @@ def bad_encoding(offset: int) -> Problem:
 
 def read_sidecar(path: str) -> tuple[str, tuple[Problem, ...]]:
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 (a Path for each of a million files is slow)
-            raw = file.read(4096)
-            if len(raw) == 4096:
-                raw += file.read(MOST_BYTES)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a million Paths are slow)
+            raw = b""
+            while len(raw) <= MOST_BYTES and (more := file.read(1 << 16)):
+                raw += more
     except OSError as error:
         return "", (Problem("unreadable", f"unreadable: {error.strerror}"),)
     if len(raw) > MOST_BYTES:

@@ -37,6 +37,7 @@ def test_a_near_miss_beside_the_trigger_is_only_a_warning(audit, baseline):
     captions = [*varied("sks1"), "sks1, sks2"]
     assert baseline(captions, trigger="sks1")["summary"]["critical"] == 1
     assert audit(captions, trigger="sks1").report["summary"] == {"critical": 0, "warning": 1}
+    assert audit([*varied("sks1"), "sks1, ss"], trigger="sks1").report["trigger"]["variants"] == []
 
 
 @pytest.mark.parametrize(("trigger", "typo"), [("zyra quell", "zyra quel"), ("ohwx77", "ohw x77")])
