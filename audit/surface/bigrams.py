@@ -1,81 +1,63 @@
 """Bigrams in CRC-32 buckets, and how far a set's are from a prompt pool's."""
 
 import zlib
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recap.audit.surface.windows import Indices, Units
+from recap.audit.surface.windows import PIECE, Indices, Units
 
 BUCKETS = 2**18
 Shares = NDArray[np.float64]
 Crcs = NDArray[np.uint32]
 
+_ONES = 0xFFFFFFFF  # zlib's register starts as this, and is flipped at the end
+_FEWEST_IN_BULK = 200
+
 
 def bigram_buckets(units: Units, budget: int | None = None) -> Indices:
-    """`crc32("first second") % BUCKETS` for each bigram, caption after caption.
-
-    zlib sees each different unit once. A CRC is linear, so that of a bigram is the CRC of its second
-    unit, XOR the CRC of "first " carried past as many bytes as the second unit has.
-    """
-    if not len(units.hashes):
-        return np.zeros(0, np.int64)
-    places, kinds = _different_units(units)
-    starts, sizes, data = units.starts[places], units.sizes[places], units.data
-    spans = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
-    alone = np.array([zlib.crc32(data[a:b]) for a, b in spans], np.uint32)
-    spaced = _carry(_carry_table(1), 0, alone) ^ np.uint32(zlib.crc32(b" "))
-    lengths, length_of = np.unique(sizes, return_inverse=True)
-    tables = np.concatenate([_carry_table(length) for length in lengths.tolist()])
-    first, second = kinds[:-1], kinds[1:]
-    crcs = _carry(tables, (length_of * 1024)[second], spaced[first]) ^ alone[second]
+    """`crc32("first second") % BUCKETS` for each bigram, caption after caption."""
+    starts, sizes = units.starts, units.sizes
+    fresh = np.full(len(starts), _ONES, np.uint32)
+    firsts = _feed(fresh, units, starts, sizes + 1)  # a space follows every unit
+    crcs = ~_feed(firsts[:-1], units, starts[1:], sizes[1:])
     wanted = units.leading(units.gram_counts(2, budget))[:-1]
-    return (crcs[wanted] % np.uint32(BUCKETS)).astype(np.int64)
+    return (crcs[wanted] & np.uint32(BUCKETS - 1)).astype(np.int64)
 
 
 def divergence(shares: Shares, pool_shares: Shares) -> tuple[float, float]:
     """JSD in nats, and support, from both sides' shares in the buckets that the captions hit."""
     middle = (shares + pool_shares) / 2
-    pool_ratio = np.where(pool_shares > 0, pool_shares / middle, 1)
+    pool_ratio = pool_shares / middle + (pool_shares == 0)
     inside = (shares * np.log(shares / middle) + pool_shares * np.log(pool_ratio)).sum()
     support = float(pool_shares.sum())
     return max(float(inside + (1 - support) * np.log(2)) / 2, 0.0), support
 
 
-def _different_units(units: Units) -> tuple[Indices, Indices]:
-    """A place for each different unit (a few get several), and which of them each unit is."""
-    hashes, everywhere = units.hashes, np.arange(len(units.hashes))
-    places = everywhere.copy()
-    unsettled, bits = everywhere, min(len(hashes).bit_length() + 1, 17)
-    for shift in (64 - bits, 0):  # those that lose their slot to another unit get a second try
-        slots = (hashes >> np.uint64(shift)).view(np.int64) & (2**bits - 1)
-        table = np.empty(2**bits, np.int64)
-        table[slots] = unsettled
-        holders = table[slots]
-        lost = np.flatnonzero(units.hashes[holders] != hashes)
-        holders[lost] = unsettled[lost]
-        places[unsettled] = holders
-        unsettled, hashes = unsettled[lost], hashes[lost]
-    chosen = np.flatnonzero(places == everywhere)
-    everywhere[chosen] = np.arange(len(chosen))
-    return chosen, everywhere[places]
+def _feed(registers: Crcs, units: Units, starts: Indices, sizes: Indices, depth: int = 0) -> Crcs:
+    """Many CRC registers at once, each after `sizes` more bytes of the text ("slicing by 8")."""
+    if len(starts) < _FEWEST_IN_BULK or depth > 8:
+        spans = zip(starts.tolist(), (starts + sizes).tolist(), (~registers).tolist(), strict=True)
+        return ~np.array([zlib.crc32(units.data[a:b], crc) for a, b, crc in spans], np.uint32)
+    bits = (np.minimum(sizes, PIECE) << 3).view(np.uint64)
+    wide = registers.astype(np.uint64)
+    pieces = (units.pieces(starts) ^ wide) << (np.uint64(64) - bits)
+    fed = (wide >> bits).astype(np.uint32)
+    quarters = pieces.astype("<u8", copy=False).view("<u2")
+    for place, table in enumerate(_tables()):
+        fed ^= table.take(quarters[place::4])
+    longer = np.flatnonzero(sizes > PIECE)
+    rest = starts[longer] + PIECE, sizes[longer] - PIECE
+    fed[longer] = _feed(fed[longer], units, *rest, depth + 1)
+    return fed
 
 
-def _carry(tables: Crcs, table_starts: Indices | int, crcs: Crcs) -> Crcs:
-    crc_bytes = crcs.astype("<u4", copy=False).view(np.uint8)
-    carried = np.zeros(len(crcs), np.uint32)
-    for byte in range(4):
-        carried ^= tables[256 * byte :].take(crc_bytes[byte::4].astype(np.int64) + table_starts)
-    return carried
-
-
-@lru_cache(maxsize=1024)
-def _carry_table(length: int) -> Crcs:
-    """What each value of each of a CRC's four bytes turns into, `length` bytes later."""
-    zeros = bytes(length)
-    base = zlib.crc32(zeros)
-    bits = np.array([zlib.crc32(zeros, 1 << bit) ^ base for bit in range(32)], np.uint32)
-    is_set = (np.arange(256, dtype=np.uint32)[:, None] >> np.arange(8, dtype=np.uint32)) & 1
-    table: Crcs = np.bitwise_xor.reduce(bits.reshape(4, 1, 8) * is_set, axis=2).ravel()
-    return table
+@cache
+def _tables() -> list[Crcs]:
+    """What each pair of bytes of a piece leaves in a register that started at zero."""
+    single = np.array([zlib.crc32(bytes([byte]), _ONES) ^ _ONES for byte in range(256)], np.uint32)
+    by_place = [single]
+    while len(by_place) < PIECE:
+        by_place.insert(0, (by_place[0] >> 8) ^ single[by_place[0] & 0xFF])
+    return [(by_place[at + 1][:, None] ^ by_place[at]).ravel() for at in range(0, PIECE, 2)]

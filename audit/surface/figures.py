@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from recap.audit.surface.bigrams import bigram_buckets
 from recap.audit.surface.commonest import (
     commonest_duplicates,
@@ -23,6 +25,7 @@ MATCHED_N = 500  # the size at which targets and human references are stated
 MATCHED = ("prefix_mass_raw", "prefix_mass_content", "distinct_3", "jsd")
 RATES = {name if name == "rep_4" else f"{name}_rate": name for name in FLAGS}
 _HALVES = 24
+_CACHED_WINDOWS = 1000  # whose arrays fit the processor's cache
 _ESTIMATED_FROM = {
     "raw": "prefix_mass_raw",
     "content": "prefix_mass_content",
@@ -126,5 +129,6 @@ def _pool_figures(stats: SurfaceStats, pools: Sequence[Pool]) -> dict[str, dict[
 
 
 def _distances(windows: list[bytes], pools: Sequence[Pool]) -> list[tuple[float | None, ...]]:
-    buckets = occupied(bigram_buckets(Units.of_windows(windows)))
+    parts = (windows[at : at + _CACHED_WINDOWS] for at in range(0, len(windows), _CACHED_WINDOWS))
+    buckets = occupied(np.concatenate([bigram_buckets(Units.of_windows(part)) for part in parts]))
     return [pool.distance(*buckets) or (None, None) for pool in pools]

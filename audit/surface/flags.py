@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recap.audit.surface.windows import Indices, Mask, Units
+from recap.audit.surface.windows import Hashes, Indices, Mask, Units
 from recap.text import defects
 from recap.text.frames import FRAME
 from recap.text.units import split_lead
@@ -13,6 +13,10 @@ from recap.text.units import split_lead
 FLAGS = ("frame", "list", "markdown", "preamble", "refusal", "cut_off", "loop", "rep_4", "unspaced")
 
 _PATTERNS = {"frame": FRAME, **defects.PATTERNS}
+# The patterns that read a whole caption cannot match without one of these, which are quick to find.
+_NEED_MARKS = ("list", "markdown")
+_MARKS_INSIDE = r"\*|#|`|\||\]|1\.|1\)|\n[ \t]*[-+•0-9]"
+_MARKS_AT_START = r"^[ \t]*[-+•0-9]"
 _ENDING = 48  # characters that decide whether a caption is cut off
 # Kana, Han, Thai, Lao, Myanmar and Khmer, which put no space between words.
 _UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+"
@@ -26,24 +30,27 @@ def flag_captions(
     """For each of `FLAGS`, which captions have it."""
     texts = without_lead(captions, lead)
     units = Units.of(texts)
-    return flag_units(texts, units, units.grams(3), budget)
+    return flag_wording(texts, bulk=False) | flag_units(texts, units, units.grams(3), budget)
 
 
 def without_lead(captions: Sequence[str], lead: tuple[str, ...]) -> Sequence[str]:
     return [split_lead(caption, lead)[1] for caption in captions] if lead else captions
 
 
+def flag_wording(texts: Sequence[str], *, bulk: bool) -> dict[str, Mask]:
+    """The flags that patterns find. `bulk` says that the set is worth importing Polars for."""
+    return _match_in_bulk(texts) if bulk else _match_each(texts)
+
+
 def flag_units(
-    texts: Sequence[str], units: Units, trigrams: np.ndarray, budget: int, *, bulk: bool = False
+    texts: Sequence[str], units: Units, trigrams: Hashes, budget: int
 ) -> dict[str, Mask]:
-    """`bulk` says that there are enough captions to repay importing Polars for the patterns."""
-    flags = _match_in_bulk(texts) if bulk else _match_each(texts)
-    repeats, flags["rep_4"] = _repeated_fourgrams(units, trigrams, budget)
-    flags["loop"] = np.zeros(len(texts), np.bool_)
+    """The flags that counting finds."""
+    repeats, in_window = _repeated_fourgrams(units, trigrams, budget)
+    loops = np.zeros(len(texts), np.bool_)
     for row in np.flatnonzero(_may_loop(units, repeats)).tolist():
-        flags["loop"][row] = defects.is_loop(texts[row])
-    flags["unspaced"] = _unspaced(texts, units)
-    return flags
+        loops[row] = defects.is_loop(texts[row])
+    return {"loop": loops, "rep_4": in_window, "unspaced": _unspaced(texts, units)}
 
 
 def _match_each(texts: Sequence[str]) -> dict[str, Mask]:
@@ -59,15 +66,21 @@ def _match_each(texts: Sequence[str]) -> dict[str, Mask]:
 def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
     import polars as pl
 
-    whole = pl.col("text")
-    table = pl.DataFrame({"text": texts}, {"text": pl.String}).select(
-        (whole.str.tail(_ENDING) if name == "cut_off" else whole).str.contains(pattern).alias(name)
-        for name, pattern in _PATTERNS.items()
-    )
-    return {name: table[name].to_numpy() for name in _PATTERNS}
+    whole = pl.Series(texts, dtype=pl.String)
+    marked = whole.str.contains(_MARKS_INSIDE) | whole.str.contains(_MARKS_AT_START)
+    suspects, rows = whole.filter(marked), marked.to_numpy()
+    flags = {}
+    for name, pattern in _PATTERNS.items():
+        if name in _NEED_MARKS:
+            flags[name] = rows.copy()
+            flags[name][rows] = suspects.str.contains(pattern).to_numpy()
+        else:
+            part = whole.str.tail(_ENDING) if name == "cut_off" else whole
+            flags[name] = part.str.contains(pattern).to_numpy()
+    return flags
 
 
-def _repeated_fourgrams(units: Units, trigrams: np.ndarray, budget: int) -> tuple[Indices, Mask]:
+def _repeated_fourgrams(units: Units, trigrams: Hashes, budget: int) -> tuple[Indices, Mask]:
     """How many 4-grams of each caption repeat an earlier one, and whether one in its window does.
 
     One sort finds both: each 4-gram is packed as caption number, hash, and a bit for "past the

@@ -1,15 +1,15 @@
 """The statistics behind every surface figure. They merge across batches, shards and machines."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from recap.audit.surface.counts import Counts
 from recap.audit.surface.distinct import DistinctSet
-from recap.audit.surface.flags import FLAGS, flag_units, without_lead
+from recap.audit.surface.flags import FLAGS, flag_units, flag_wording, without_lead
 from recap.audit.surface.prefixes import prefixes_of
 from recap.audit.surface.sample import Sample, objects, ranks_of
 from recap.audit.surface.windows import Hashes, Units, offsets
@@ -20,7 +20,8 @@ BLOCK, MOST_BLOCKS = 5000, 50
 SHOWN_FROM = 5000  # captions kept whole, for examples and for the figures at a fixed size
 EXAMPLES = 3
 COUNTED = ("opening", "raw", "content", "caption")
-_BATCH_CHARACTERS = 2**20  # the arrays of a batch stay in the processor's cache
+_MATCHED_AT_ONCE = 2**22  # characters; each call of Polars has to warm its patterns up
+_TOKENIZED_AT_ONCE = 2**19  # characters; the arrays stay in the processor's cache
 _BULK_CAPTIONS = 5000
 
 
@@ -52,10 +53,9 @@ class SurfaceStats:
         """`earlier` counts the captions that came before these, and only picks the faster way."""
         if len(keys) != len(captions):
             raise ValueError(f"There are {len(keys)} keys for {len(captions)} captions.")
-        ends = offsets(np.fromiter(map(len, captions), np.int64, len(captions)) + 1)
         bulk = earlier + self.totals["captions"] + len(keys) > _BULK_CAPTIONS
-        for batch in _batches(ends):
-            self._add_batch(keys[batch], captions[batch], bulk)
+        for part in _slices(captions, _MATCHED_AT_ONCE):
+            self._add_part(keys[part], captions[part], bulk)
         return self
 
     def merge(self, other: "SurfaceStats") -> "SurfaceStats":
@@ -89,50 +89,60 @@ class SurfaceStats:
     def _settings(self) -> str:
         return f"budget {self.budget}, trigger words {sorted(self.lead)}, encoder {self.encoder}"
 
-    def _add_batch(self, keys: Sequence[str], captions: Sequence[str], bulk: bool) -> None:
+    def _add_part(self, keys: Sequence[str], captions: Sequence[str], bulk: bool) -> None:
         texts = without_lead(captions, self.lead)
-        units = Units.of(texts)
-        rows = ranks_of(keys), objects(keys), objects(captions)
-        if not (worded := units.lengths > 0).all():
-            self.totals["empty"] += len(worded) - int(worded.sum())
-            self.examples["empty"].add(*(column[~worded] for column in rows))
-            texts, captions = list(compress(texts, worded)), list(compress(captions, worded))
-            rows = rows[0][worded], rows[1][worded], rows[2][worded]
-            units = units.without_empty()
-        if not texts:
-            return
-        budget, lengths, trigrams = self.budget, units.lengths, units.grams(3)
-        flags = flag_units(texts, units, trigrams, budget, bulk=bulk)
+        parts = [self._count_units(texts[part]) for part in _slices(texts, _TOKENIZED_AT_ONCE)]
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        lengths, windows = found.pop("lengths"), found.pop("windows")
+        worded = lengths > 0
+        self.trigrams.merge(DistinctSet.of(trigrams := found.pop("trigrams")))
+        found["caption"] = text_hashes(captions)[worded]
+        for name, counts in self.counts.items():
+            counts.merge(Counts.of(found.pop(name)))
+        flags = found | flag_wording(texts, bulk=bulk)
         if self.encoder:
             encoder = load_encoder(self.encoder)
             flags["overflow"] = np.array(encoder.count(captions)) > encoder.limit
-        for name, flagged in flags.items():
+        rows = ranks_of(keys), objects(keys), objects(captions)
+        for name, flagged in (
+            {n: f & worded for n, f in flags.items()} | {"empty": ~worded}
+        ).items():
             if count := int(np.count_nonzero(flagged)):
                 self.totals[name] += count
                 self.examples[name].add(*(column[flagged] for column in rows))
-        trigrams = trigrams[units.leading(units.gram_counts(3, budget))]
         self.totals.update(
-            captions=len(texts),
+            captions=len(windows),
             units=int(lengths.sum()),
-            window_units=int(np.minimum(lengths, budget).sum()),
-            eligible=int(np.count_nonzero(lengths >= budget)),
+            window_units=int(np.minimum(lengths, self.budget).sum()),
+            eligible=int(np.count_nonzero(lengths >= self.budget)),
             trigrams=len(trigrams),
         )
-        self.trigrams.merge(DistinctSet.of(trigrams))
-        opening, raw, content, has_content = prefixes_of(units, budget)
-        hashes = opening, raw, content[has_content], text_hashes(captions)
-        for name, each in zip(COUNTED, hashes, strict=True):
-            self.counts[name].merge(Counts.of(each))
-        self.windows.add(rows[0], rows[1], objects(units.windows(budget)))
-        self.captions.add(*rows)
+        self.windows.add(rows[0][worded], rows[1][worded], windows)
+        self.captions.add(*(column[worded] for column in rows))
+
+    def _count_units(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """All that needs the units. Lengths and flags cover empty captions too."""
+        units, budget = Units.of(texts), self.budget
+        trigrams = units.grams(3)
+        worded = units.without_empty()
+        prefixes = prefixes_of(worded, budget)
+        return flag_units(texts, units, trigrams, budget) | {
+            "lengths": units.lengths,
+            "windows": objects(worded.windows(budget)),
+            "trigrams": trigrams[units.leading(units.gram_counts(3, budget))],
+            "opening": prefixes.opening,
+            "raw": prefixes.raw,
+            "content": prefixes.content[prefixes.has_content],
+        }
 
 
 def text_hashes(texts: Sequence[str]) -> Hashes:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
 
 
-def _batches(ends: np.ndarray) -> Iterator[slice]:
-    """Even slices of about a batch of text each, given where each caption ends."""
-    count = round(int(ends[-1]) / _BATCH_CHARACTERS) or 1
+def _slices(texts: Sequence[str], characters: int) -> list[slice]:
+    """Even slices of about so many characters each."""
+    ends = offsets(np.fromiter(map(len, texts), np.int64, len(texts)) + 20)
+    count = round(int(ends[-1]) / characters) or 1
     cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)).tolist()
-    return (slice(a, b) for a, b in zip(cuts, cuts[1:], strict=False) if a < b)
+    return [slice(a, b) for a, b in pairwise(cuts) if a < b]

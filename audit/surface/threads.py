@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import TypeVar
 
+import numpy as np
+
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
 
@@ -21,13 +23,16 @@ def in_threads(work: Callable[[ItemT], ResultT], items: Iterable[ItemT]) -> Iter
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
+    # Once glibc has freed a block this large, it stops handing smaller ones back to the kernel,
+    # and each batch no longer pays for fresh pages.
+    np.empty(30 * 2**20, np.uint8)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, _MOST_THREADS)
     waiting: deque[Future[ResultT]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in chain(first, items):
             waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > threads + 1:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

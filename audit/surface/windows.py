@@ -15,19 +15,19 @@ Mask = NDArray[np.bool_]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
 _HALF = np.uint64(32)
-_PIECE = 8  # bytes of a unit that are read at once
-_FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(_PIECE + 1)], np.uint64)
+PIECE = 8  # bytes of a unit that are read at once
+_FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(PIECE + 1)], np.uint64)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Units:
     """The units of many captions. Those of caption i are at `bounds[i]` up to `bounds[i + 1]`."""
 
     data: bytes  # UTF-8, with nothing but spaces between the units
     starts: Indices  # where each unit is in `data`
     sizes: Indices
-    hashes: Hashes
     bounds: Indices
+    _hashes: Hashes | None = None
 
     @classmethod
     def of(cls, captions: Iterable[str]) -> "Units":
@@ -40,17 +40,35 @@ class Units:
 
     @classmethod
     def _found_in(cls, blanked: bytes, sizes: list[int]) -> "Units":
-        data = b"".join((b" ", blanked, b" " * _PIECE))
+        data = b"".join((b" ", blanked, b" " * 2 * PIECE))
         inside = np.frombuffer(data, np.uint8) != ord(" ")
         edges = np.flatnonzero(inside[1:] != inside[:-1])
         starts, lengths = edges[::2] + 1, edges[1::2] - edges[::2]
         bounds = np.searchsorted(starts, offsets(np.array(sizes, np.int64) + 1) + 1)
-        return cls(data, starts, lengths, _hash_units(data, starts, lengths), bounds)
+        return cls(data, starts, lengths, bounds)
 
     @property
     def lengths(self) -> Indices:
         """Units in each caption."""
         return np.diff(self.bounds)
+
+    @property
+    def hashes(self) -> Hashes:
+        """One for each unit. Units of up to eight bytes never collide: theirs is those, scrambled."""
+        if self._hashes is None:
+            hashes = self._cut_pieces(self.starts, self.sizes)
+            long = np.flatnonzero(self.sizes > PIECE)
+            hashes[long] += self._hash_tails(self.starts[long] + PIECE, self.sizes[long] - PIECE)
+            self._hashes = mix(hashes)
+        return self._hashes
+
+    def pieces(self, places: Indices) -> Hashes:
+        """The eight bytes at each place of `data`, from two aligned reads, which beat one that is not."""
+        words = np.frombuffer(self.data, "<u8", len(self.data) // PIECE)
+        word, skipped = places >> 3, ((places & 7) << 3).view(np.uint64)
+        pieces: Hashes = words.take(word) >> skipped
+        pieces |= words[1:].take(word) << (np.uint64(64) - skipped)
+        return pieces
 
     def without_empty(self) -> "Units":
         """The same units, as those of the captions that have any."""
@@ -99,6 +117,20 @@ class Units:
             prefixes = np.where(places < end, longer, prefixes)
         return prefixes
 
+    def _cut_pieces(self, starts: Indices, sizes: Indices) -> Hashes:
+        return self.pieces(starts) & _FIRST_BYTES.take(sizes, mode="clip")
+
+    def _hash_tails(self, starts: Indices, sizes: Indices) -> Hashes:
+        """A hash of each stretch of `data`: the sum of its pieces, scrambled with their places."""
+        hashes = mix(self._cut_pieces(starts, sizes))
+        if len(long := np.flatnonzero(sizes > PIECE)):
+            counts = (sizes[long] - 1) // PIECE
+            bounds, owners = offsets(counts), np.repeat(long, counts)
+            skipped = (np.arange(1, bounds[-1] + 1) - np.repeat(bounds[:-1], counts)) * PIECE
+            rest = self._cut_pieces(starts[owners] + skipped, sizes[owners] - skipped)
+            hashes[long] += np.add.reduceat(mix(mix(rest) + skipped.view(np.uint64)), bounds[:-1])
+        return hashes
+
 
 def offsets(counts: Indices) -> Indices:
     """Where each of a row of runs starts, and where the last one ends."""
@@ -112,20 +144,3 @@ def mix(values: Hashes) -> Hashes:
     values *= _OTHER_ODD
     values ^= values >> _HALF
     return values
-
-
-def _hash_units(data: bytes, starts: Indices, sizes: Indices) -> Hashes:
-    """Units of up to eight bytes never collide: their hash is those bytes, scrambled."""
-    pieces = np.ndarray((len(data) - _PIECE + 1,), "<u8", data, strides=(1,))
-    hashes = pieces[starts] & _FIRST_BYTES.take(sizes, mode="clip")
-    long = np.flatnonzero(sizes > _PIECE)
-    if len(long):
-        counts = (sizes[long] - 1) // _PIECE
-        bounds = offsets(counts)
-        skipped = (np.arange(1, bounds[-1] + 1) - np.repeat(bounds[:-1], counts)) * _PIECE
-        owners = np.repeat(long, counts)
-        rest = pieces[starts[owners] + skipped]
-        rest &= _FIRST_BYTES.take(sizes[owners] - skipped, mode="clip")
-        rest = mix(mix(rest) + skipped.view(np.uint64))
-        hashes[long] += np.diff(np.cumsum(rest)[bounds[1:] - 1], prepend=np.uint64(0))
-    return mix(hashes)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse, repeat
+from operator import contains
 from typing import Any, NamedTuple
 
 from recap.data.fields import LONGEST_CAPTION, caption_from, tidy
 from recap.errors import SampleError
 
-BATCH_BYTES = 2**20
+BATCH_BYTES = 2**22
+BATCH_ROWS = 8000  # where the size in bytes is not known
 
 
 class BadRecord(NamedTuple):
@@ -37,7 +40,8 @@ def checked_batch(
     else:
         names = list(map(_key, keys, numbers) if keys is not None else map(str, numbers))
     if set(map(type, values)) == {str} and _are_sound(values):
-        return Batch(names, list(map(tidy, values)), numbers)
+        untidy = any(map(contains, values, repeat("\r"))) or "\ufeff" in _beyond_ascii(values)
+        return Batch(names, list(map(tidy if untidy else str.strip, values)), numbers)
     batch, kept = Batch(), []
     for name, value, number in zip(names, values, numbers, strict=True):
         try:
@@ -60,10 +64,14 @@ def encodable(name: str) -> str:
 
 def _are_sound(texts: Sequence[str]) -> bool:
     try:
-        "".join([text for text in texts if not text.isascii()]).encode()
+        _beyond_ascii(texts).encode()
     except UnicodeEncodeError:
         return False
     return max(map(len, texts)) <= LONGEST_CAPTION
+
+
+def _beyond_ascii(texts: Sequence[str]) -> str:
+    return "".join(filterfalse(str.isascii, texts))
 
 
 def _key(key: Any, number: int) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from recap.data.batches import BATCH_BYTES, BadRecord, Batch, encodable
+from recap.data.batches import BATCH_ROWS, BATCH_BYTES, BadRecord, Batch, encodable
 from recap.data.folders import Folder, read_folder
 from recap.data.folders.index import names_an_image
 from recap.data.inputs import is_tar, visible_files
@@ -28,7 +28,6 @@ from recap.settings.shared import InputSettings
 log = logging.getLogger(__name__)
 
 _SHARDED_TABLES = (".parquet", ".jsonl", ".ndjson", ".csv", ".tsv")
-_FOLDER_BATCH = 2000
 
 
 @dataclass(eq=False)
@@ -60,9 +59,9 @@ class Source:
 
     def _folder_batches(self, folder: Folder) -> Iterator[Batch]:
         yield Batch(bad=[BadRecord(*_parted(record)) for record in folder.bad_records])
-        for start in range(0, len(folder.entries), _FOLDER_BATCH):
+        for start in range(0, len(folder.entries), BATCH_ROWS):
             batch, images = Batch(), list[Callable[[], bytes] | None]()
-            for entry in folder.entries[start : start + _FOLDER_BATCH]:
+            for entry in folder.entries[start : start + BATCH_ROWS]:
                 broken = [p for p in entry.problems if p.kind in ("bad_encoding", "unreadable")]
                 if broken:
                     batch.bad.append(BadRecord(entry.key, encodable(broken[0].detail)))

@@ -39,8 +39,13 @@ def split_lead(text: str, lead: tuple[str, ...]) -> tuple[str, str]:
 
 
 def _blank_unicode(text: str) -> str:
+    simple = text.replace("\u2019", "'")
+    for mark in "\u201c\u201d\u2018\u2013\u2014":  # most English is ASCII but for these
+        simple = simple.replace(mark, " ")
+    if simple.isascii():
+        return simple
     plain = unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("_", " ")
-    return plain if plain.isascii() else _outside_units().sub(" ", plain.lower())
+    return _outside_units().sub(" ", plain.lower())
 
 
 @cache

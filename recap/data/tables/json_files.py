@@ -7,13 +7,12 @@ from typing import Any
 
 import msgspec
 
-from recap.data.batches import BATCH_BYTES, Batch, checked_batch
+from recap.data.batches import BATCH_ROWS, BATCH_BYTES, Batch, checked_batch
 from recap.data.fields import CAPTION_NAMES, dig, find_path, parse_json
 from recap.data.tables.base import PROBED_RECORDS, Table
 from recap.errors import SampleError, UsageError
 
 _LARGEST_DOCUMENT = 2**30  # bytes; it is parsed whole
-_ITEMS_A_BATCH = 2000
 
 
 class _Records(Table):
@@ -101,8 +100,8 @@ class Json(_Records):
         return self._names is not None or super().keyed
 
     def batches(self) -> Iterator[Batch]:
-        for start in range(0, len(self._items), _ITEMS_A_BATCH):
-            part = slice(start, start + _ITEMS_A_BATCH)
+        for start in range(0, len(self._items), BATCH_ROWS):
+            part = slice(start, start + BATCH_ROWS)
             items = self._items[part]
             numbers = range(start + 1, start + 1 + len(items))
             if self._names is None or self._key_field:

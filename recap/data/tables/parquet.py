@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from recap.data.batches import Batch, checked_batch
+from recap.data.batches import BATCH_ROWS, Batch, checked_batch
 from recap.data.fields import dig
 from recap.data.tables.base import Table
 from recap.errors import UsageError
@@ -12,7 +12,6 @@ from recap.errors import UsageError
 if TYPE_CHECKING:
     import polars as pl
 
-_ROWS_A_BATCH = 2000
 _ROWS_A_READ = 250_000
 
 
@@ -31,7 +30,7 @@ class Parquet(Table):
         while True:
             with self._scan() as table:
                 part = table.select(sorted(columns)).slice(first - 1, _ROWS_A_READ).collect()
-            for rows in part.iter_slices(_ROWS_A_BATCH):
+            for rows in part.iter_slices(BATCH_ROWS):
                 yield self._batch(rows, range(first, first + len(rows)))
                 first += len(rows)
             if len(part) < _ROWS_A_READ:
