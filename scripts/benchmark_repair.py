@@ -1,7 +1,7 @@
 """Measure the repairs: what text edits do and cost, and how a planted term fares.
 
 python scripts/benchmark_repair.py DATA_FOLDER text
-python scripts/benchmark_repair.py DATA_FOLDER speed --reference reference_metrics.py [--corpus FILE]
+python scripts/benchmark_repair.py DATA_FOLDER speed --reference SCRIPT [--corpus FILE]
 python scripts/benchmark_repair.py DATA_FOLDER planted [--judge ID]
 """
 
@@ -158,7 +158,7 @@ def planted(data: Path, scratch: Path, judge: str, seed: int) -> None:
 
 def _may_show(photo: dict[str, Any], term: str) -> bool:
     """The labels miss things that their own captions, or their background labels, name."""
-    words = " ".join([*photo["captions"], *photo["stuff"]]).lower()
+    words = " ".join([*photo["captions"], *(photo["stuff"] or ())]).lower()
     return term in words or (term == "person" and bool(NAMES_A_PERSON.search(words)))
 
 

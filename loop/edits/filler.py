@@ -8,8 +8,8 @@ from recap.loop.edits.vocabulary import (
     MOOD_NOUNS,
     MOOD_OR_LOOK,
     SETTING_NOUNS,
+    adds_a_fact,
     is_action,
-    new_facts,
     words_of,
 )
 from recap.text.frames import IMAGE
@@ -76,17 +76,17 @@ def without_filler_statement(sentence: str, cues: Collection[str], others: Said)
     about_mood = not _MOODS.isdisjoint(cues)
     if _STATEMENT.match(sentence) or (about_mood and _MOOD_STATEMENT.match(sentence)):
         harmless = MOOD_OR_LOOK if about_mood else frozenset()
-        if new_facts(words_of(sentence), others) <= harmless:
+        if not adds_a_fact(words_of(sentence), others, harmless):
             return ""
         detail = _DETAIL.search(sentence)
-        if detail and new_facts(words_of(sentence[: detail.start()]), others) <= harmless:
+        if detail and not adds_a_fact(words_of(sentence[: detail.start()]), others, harmless):
             return cased_like(sentence[detail.end() :], sentence)
     for place, cue in _places(sentence, _FINITE.intersection(cues))[:1]:
         subject = sentence[:place].removesuffix(" also").removesuffix(" further")
         words = words_of(subject)
         is_subject = words and _NOT_IN_SUBJECT.isdisjoint(words) and words[-1] != "and"
         if is_subject and _is_filler(sentence[place:], cue, subject, others):
-            if not new_facts(words, others):
+            if not adds_a_fact(words, others):
                 return ""
             if _INTRODUCES.match(subject):
                 return subject + "."
@@ -120,7 +120,6 @@ def _is_filler(span: str, cue: str, kept: str, others: Said) -> bool:
     about_setting = span[0] == "," and not SETTING_NOUNS.isdisjoint(words)
     if not is_guess and not about_setting and MOOD_NOUNS.isdisjoint(words):
         return False
-    new = new_facts(words, others)
     # A guessed action is no visual fact.
-    new = {word for word in new if not is_action(word)} if is_guess else new - MOOD_OR_LOOK
-    return not new or not new_facts(new, [words_of(kept)])
+    harmless = [word for word in words if is_action(word)] if is_guess else MOOD_OR_LOOK
+    return not adds_a_fact(words, [words_of(kept), *others], harmless)

@@ -119,6 +119,8 @@ def unframe_middle(sentence: str, words: set[str], pictured: frozenset[str]) -> 
 def _after_frame(sentence: str, first: bool, pictured: frozenset[str]) -> str | None:
     if not sentence.startswith(_FIRST_LETTERS):
         return None
+    if not first and _NAMES.isdisjoint(sentence.replace(",", "").split(" ", 6)[1:6]):
+        return None
     if found := _SUBJECT.match(sentence):
         return _after_subject(found, first, pictured)
     if found := _INSIDE.match(sentence):

@@ -26,7 +26,8 @@ _APPEARS_SO = re.compile(
 _NO_VERB = re.compile(r"(?:the|an?|his|her|its|their|them|him|us|me|[a-z]+ly)$")
 _HELPED = re.compile(r"\b(?:not|n['’]t|to|may|might|can|could|would|do|does|it|them|ma[kd]\w+ .*)$")
 _ADVERB = re.compile(
-    r"(?P<article>\b[Aa]n? )?(?<!\bnot )(?<!\bmore )(?<!\bless )\b(?:(?:most|quite|very) )?"
+    r"\b(?=[AaPpLlMmSsqv])(?P<article>[Aa]n? )?"
+    r"(?<!\bnot )(?<!\bmore )(?<!\bless )\b(?:(?:most|quite|very) )?"
     r"(?i:possibly|likely|probably|perhaps|presumably|seemingly|apparently|maybe)"
     r"(?: to be(?= )(?P<to_be>))?,? (?!to\b|that\b)(?P<next>\S+)"
 )
@@ -39,8 +40,8 @@ _SUBJECT = re.compile(
 
 def unhedge(sentence: str, words: set[str]) -> str:
     edited = sentence
-    for cues, pattern, replacement in _RULES:
-        if not words.isdisjoint(cues):
+    for cues, needed, pattern, replacement in _RULES:
+        if not words.isdisjoint(cues) and needed in edited:
             edited = pattern.sub(replacement, edited)
     return cased_like(edited, sentence)
 
@@ -77,11 +78,14 @@ def _without_modal(found: re.Match[str]) -> str:
     return f" {verb} " if verb else found[0]
 
 
-_RULES: tuple[tuple[frozenset[str], re.Pattern[str], str | Callable[[re.Match[str]], str]], ...] = (
-    (word_set("what"), _WHAT_APPEARS, ""),
-    (word_set("it"), _IT_APPEARS, ""),
-    (_APPEARS, _APPEARS_TO, _plain_verb),
-    (_APPEARS, _APPEARS_SO, _plain_state),
-    (_ADVERBS, _ADVERB, _without_adverb),
-    (_MODALS, _MODAL, _without_modal),
+_Replacement = str | Callable[[re.Match[str]], str]
+# A pattern is tried only on a sentence with one of its cue words and its piece of text.
+_RULES: tuple[tuple[frozenset[str], str, re.Pattern[str], _Replacement], ...] = (
+    (word_set("what"), "hat ", _WHAT_APPEARS, ""),
+    (word_set("it"), "t ", _IT_APPEARS, ""),
+    (_APPEARS, " to ", _APPEARS_TO, _plain_verb),
+    (_APPEARS, " appear", _APPEARS_SO, _plain_state),
+    (_APPEARS, " seem", _APPEARS_SO, _plain_state),
+    (_ADVERBS, " ", _ADVERB, _without_adverb),
+    (_MODALS, " be ", _MODAL, _without_modal),
 )

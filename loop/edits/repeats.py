@@ -1,15 +1,20 @@
 """Takes out what a caption says again, word for word."""
 
 import re
+from itertools import pairwise
 
-_PHRASE_AGAIN = re.compile(r"(?i)\b((?:[\w'-]+,? ){1,7}[\w'-]+)(?:,? (?:and )?\1\b)+")
-_WORD_AGAIN = re.compile(r"(?i)\b([\w'-]+)(?:,? (?:and )?\1\b){2,}")
+_THRICE = re.compile(r"(?i)\b((?:[\w'-]+,? ){0,11}?[\w'-]+)(?:,? (?:and )?\1\b){2,}")
+# Twice is a loop only if nothing new follows: not in "at the cat, and the cat is asleep".
+_TWICE = re.compile(r"(?i)\b((?:[\w'-]+ ){2,15}[\w'-]+)(?:,? (?:and )?\1(?=[,.]|$))")
 _MARK_AGAIN = re.compile(r"([!?,])\1{3,}")
 
 
-def may_loop(words: list[str], distinct: set[str]) -> bool:
+def may_loop(words: list[str], distinct: int) -> bool:
     """A cheap test that spares most sentences the search for a loop."""
-    return len(words) - len(distinct) >= 0.3 * len(words)
+    if distinct > 0.7 * len(words):
+        return False
+    pairs = len(words) - 1
+    return len(set(pairwise(words))) < pairs
 
 
 def said_before(words: list[str], earlier: list[list[str]], whole: bool) -> bool:
@@ -23,18 +28,16 @@ def said_before(words: list[str], earlier: list[list[str]], whole: bool) -> bool
 
 
 def without_loops(sentence: str) -> str:
-    sentence = _MARK_AGAIN.sub(r"\1", _WORD_AGAIN.sub(r"\1", sentence))
-    sentence = _PHRASE_AGAIN.sub(r"\1", sentence)
+    sentence = _TWICE.sub(r"\1", _THRICE.sub(r"\1", _MARK_AGAIN.sub(r"\1", sentence)))
     body = sentence.rstrip(".!")
     fields = body.split(", ")
-    # "a cup, a plate, a cup": a lone word such as "red" may rightly come twice.
-    names = [field.removeprefix("and ").lower() for field in fields]
-    kept = [
-        field
-        for place, (field, name) in enumerate(zip(fields, names, strict=True))
-        if name not in names[:place] or (" " not in name and names.count(name) < 3)
-    ]
-    return ", ".join(kept) + sentence[len(body) :]
+    firsts: dict[str, str] = {}
+    for field in fields:
+        firsts.setdefault(field.removeprefix("and ").lower(), field)
+    # Two people may both wear "black pants", so only a list that is mostly repeats is a loop.
+    if len(fields) < 6 or len(firsts) > 0.6 * len(fields) or min(map(len, firsts)) < 4:
+        return sentence
+    return ", ".join(firsts.values()) + sentence[len(body) :]
 
 
 def without_repeated_tags(tags: str) -> str:

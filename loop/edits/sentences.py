@@ -5,7 +5,7 @@ import re
 from recap.loop.edits import filler, frames, hedges, repeats
 from recap.loop.edits.grammar import cased_like
 from recap.loop.edits.reasons import FILLER, FRAME, HEDGE, REPEAT, SCAFFOLDING, Reasons
-from recap.loop.edits.vocabulary import new_facts, words_of
+from recap.loop.edits.vocabulary import adds_a_fact, words_of
 from recap.text.words import word_set
 
 _CONNECTIVE = re.compile(
@@ -45,7 +45,7 @@ def edit_sentences(sentences: list[str], reasons: Reasons) -> list[str]:
             distinct = set(words)
             cues = distinct & _CUES
             edited = sentence
-            if len(words) - len(distinct) > 2 and repeats.may_loop(words, distinct):
+            if len(words) - len(distinct) > 2 and repeats.may_loop(words, len(distinct)):
                 edited, reason = repeats.without_loops(sentence), REPEAT
             if edited == sentence and (cues or not kept):
                 edited, reason = _edit_once(sentence, cues, distinct, said, not kept, pictured)
@@ -83,7 +83,7 @@ def _edit_once(
         if lead := label or _CONNECTIVE.match(sentence):
             rest = cased_like(sentence[lead.end() :], sentence)
             may_restate = not first and (label or lead["sums_up"])
-            restates = may_restate and not new_facts(words_of(rest), others)
+            restates = may_restate and not adds_a_fact(words_of(rest), others)
             return "" if restates else rest, SCAFFOLDING if label else FILLER
     if first and (edited := frames.unframe_opening(sentence, first, pictured)) != sentence:
         return edited, FRAME

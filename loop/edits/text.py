@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from recap.loop.edits.asides import without_asides
 from recap.loop.edits.grammar import without_capital
 from recap.loop.edits.reasons import CUT_OFF, FILLER, REPEAT, SCAFFOLDING, Reasons
 from recap.loop.edits.repeats import without_repeated_tags
 from recap.loop.edits.sentences import edit_sentences
-from recap.loop.edits.vocabulary import new_facts, words_of
+from recap.loop.edits.vocabulary import adds_a_fact, words_of
 from recap.text.defects import is_cut_off, is_empty, is_refusal
 from recap.text.endings import is_tag_list, split_sentences, without_open_end
 from recap.text.frames import opens_with_frame
@@ -87,6 +86,8 @@ def _edit_line(line: str, reasons: Reasons, freely: bool) -> str:
 
 
 def _without_asides(sentences: list[str], reasons: Reasons) -> list[str]:
+    from recap.loop.edits.asides import without_asides  # its patterns are slow to compile
+
     kept: list[str] = []
     for sentence in sentences:
         while sentence and (shorter := without_asides(sentence, first=not kept)) != sentence:
@@ -98,7 +99,7 @@ def _without_asides(sentences: list[str], reasons: Reasons) -> list[str]:
 def _mend_ending(sentences: list[str], reasons: Reasons) -> list[str]:
     *whole, last = sentences
     last = without_open_end(last)
-    if new_facts(words_of(last), [words_of(sentence) for sentence in whole]):
+    if adds_a_fact(words_of(last), [words_of(sentence) for sentence in whole]):
         whole.append(last + "." if whole or last[0].isupper() else last)
     if whole:
         reasons[CUT_OFF] = None

@@ -119,16 +119,22 @@ def words_of(text: str) -> list[str]:
     return text.lower().translate(_SPACES).split()
 
 
-def new_facts(words: Iterable[str], said: Sequence[Collection[str]]) -> set[str]:
-    """Those of `words` that may name something visible, and are in nothing that is `said`."""
-    new = set(words) - _SAYS_NOTHING
-    for word in new - _ALWAYS_FACTS:
+def adds_a_fact(
+    words: Iterable[str], said: Sequence[Collection[str]], harmless: Collection[str] = ()
+) -> bool:
+    """Whether one of `words` may name something visible, and is in nothing that is `said`."""
+    for word in words:
+        if word in _SAYS_NOTHING or word in harmless:
+            continue
+        if word in _ALWAYS_FACTS:
+            return True
         other_number = word[:-1] if word[-1] == "s" else word + "s"
         for other in said:
             if word in other or other_number in other:
-                new.remove(word)
                 break
-    return new
+        else:
+            return True
+    return False
 
 
 def is_action(word: str) -> bool:

@@ -93,7 +93,9 @@ class Account:
         before, after = (self._side(side, pools) for side in SIDES)
         unmet = missed(after["verdicts"])
         critical = after["lora"]["critical"] if after["lora"] else 0
-        stopped = "round limit" if settings.rounds == 0 else "no gain" if unmet else "targets met"
+        stops = self.stops or Counter(["round limit" if settings.rounds == 0 else "targets met"])
+        if (unmet or critical) and "targets met" in stops:  # the controller sees only its own
+            stops["no gain"] += stops.pop("targets met")
         report = {
             "format": VERSION,
             "inputs": inputs,
@@ -113,7 +115,7 @@ class Account:
             "before": before,
             "after": after,
             "loop": {
-                "stopped": {} if settings.apply else dict(self.stops) or {stopped: 1},
+                "stopped": {} if settings.apply else dict(stops),
                 "rounds": [w | {"changed": dict(w["changed"])} for w in self._rounds.values()],
             },
             "fused": self.findings,

@@ -1,6 +1,7 @@
 """`recap repair`: audit a caption set, repair what the audit finds, and audit it again."""
 
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from itertools import chain
 from pathlib import Path
@@ -95,11 +96,14 @@ def _jobs(
         prefix = f"{part.name}:" if several else ""
         job = open_job(part, settings)
         declined: list[Change] = []
-        if plan:
-            declined = apply_plan(plan.within(prefix), job.draft, part.skipped)
-        else:
-            if settings.rounds != 0:
+        with ThreadPoolExecutor(1) as meanwhile:
+            audited = meanwhile.submit(account.add_captions, "before", part.captions, job.lead)
+            if plan:
+                declined = apply_plan(plan.within(prefix), job.draft, part.skipped)
+            elif settings.rounds != 0:
                 repair_text(job, settings, account)
+            audited.result()
+        if not plan:
             yield job
             finish_job(job, settings, account)
         _close(job, prefix, declined, settings, account)
@@ -110,14 +114,14 @@ def _close(
 ) -> None:
     part, draft = job.part, job.draft
     changes = draft.changes()
-    if settings.writes:
-        stored = part.store(changes, declined)
+    with ThreadPoolExecutor(1) as meanwhile:
+        audited = meanwhile.submit(account.add_captions, "after", draft.captions, job.lead)
+        stored = part.store(changes, declined) if settings.writes else None
+        audited.result()
+    if stored:
         account.stored.append(stored)
         part.skipped |= stored.skipped
         changes = [change for change in changes if change.key not in stored.skipped]
-    lead = job.lora.lead_words if job.lora else (*settings.trigger, *settings.class_word)
-    account.add_captions("before", draft.originals, lead)
-    account.add_captions("after", draft.captions, lead)
     after = lora_audit(part, draft, settings) if changes else job.lora
     for side, audit in (("before", job.lora), ("after", after)):
         if audit:

@@ -42,6 +42,7 @@ class Job:
     part: Part
     draft: Draft
     lora: "LoraAudit | None"
+    lead: tuple[str, ...]  # triggers and class words, which the measures set aside
     keep: tuple[str, ...]  # terms that survive every repair
     # Suggestions wait until the changes are known, so that each builds on them.
     proposals: list[tuple[str, Proposal]] = field(default_factory=list)

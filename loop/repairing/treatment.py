@@ -20,15 +20,12 @@ def open_job(part: Part, settings: RepairSettings) -> Job:
     draft = Draft(part.captions, part.permits)
     lora = lora_audit(part, draft, settings)
     concepts = part.folder.concepts if part.folder else []
-    keep = (
-        *settings.trigger,
-        *settings.class_word,
-        *settings.fuse,
-        *(lora.lead_words if lora else ()),
-        *(concept.trigger for concept in concepts),
-    )
+    lead = lora.lead_words if lora else (*settings.trigger, *settings.class_word)
+    keep = (*lead, *settings.fuse, *(concept.trigger for concept in concepts))
     dropped = {term.lower() for term in settings.drop}  # the user's word outranks an inference
-    return Job(part, draft, lora, tuple({t: None for t in keep if t and t.lower() not in dropped}))
+    return Job(
+        part, draft, lora, lead, tuple({t: None for t in keep if t and t.lower() not in dropped})
+    )
 
 
 def repair_text(job: Job, settings: RepairSettings, account: Account) -> None:

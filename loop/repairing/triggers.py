@@ -17,8 +17,7 @@ FEW = 0.25  # where a larger share lacks the trigger, those may be of another su
 _ARTICLE = re.compile(r"(?i)\b(?:an?|the) $")
 _NEXT_WORD = re.compile(r" (\w+)")
 _CREDIT = re.compile(r"(?:\s*[,.;]\s+(?:[^\s,.]+ ){0,4}| (?:by|in the style of|style of) | )$")
-_STARTS_A_SUBJECT = re.compile(r"(?i)(?:an?|the|this|there|two|three|he|she|it)\b")
-_PARTICIPLE = re.compile(r"[a-z]+ing\b|(?:is|has|with|in|on|at)\b")
+_STARTS_A_SUBJECT = re.compile(r"[A-Z]|(?:an?|the|this|there|two|three|he|she|it)\b")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Habit:
                 return f"{head}{self.trigger} {tail}"
         subject = " ".join(filter(None, (self.trigger, self.class_word)))
         # "Ron sitting on a bed" reads on from the trigger, and "A bed" does not.
-        reads_on = self.after != " " or _PARTICIPLE.match(line) or not _STARTS_A_SUBJECT.match(line)
+        reads_on = self.after != " " or not _STARTS_A_SUBJECT.match(line)
         gap = self.after if reads_on else ", "
         return subject + gap + (without_capital(line) if "," in gap else line)
 

@@ -31,7 +31,8 @@ OPEN_WORDS = word_set(
 )
 _UNFINISHED = OPEN_WORDS | word_set(
     "in on at by for her this these some several two three it there also can seen placed located "
-    "positioned situated set made filled covered dressed holding shows front next close side top"
+    "positioned situated set made filled covered dressed holding making giving "
+    "shows front next close side top"
 )
 _ADJECTIVES = word_set(
     "black white red blue green yellow orange pink purple brown gray grey silver gold dark light "
@@ -91,7 +92,7 @@ def without_open_end(text: str) -> str:
     words = text.rstrip(" ,;:").split()
     while words and (
         words[-1].lower().rstrip(",") in _UNFINISHED
-        or (len(words) > 1 and words[-1] in _ADJECTIVES and words[-2] in ("a", "an", "the"))
+        or (len(words) > 1 and _is_adjective(words[-1]) and words[-2] in ("a", "an", "the"))
     ):
         words.pop()
     return " ".join(words).rstrip(",;:")
@@ -124,6 +125,10 @@ def _ends_phrase(sentence: str, gap: re.Match[str]) -> bool:
         follows = sentence[gap.end() :]
         return bool(_STARTS_PHRASE.match(follows)) or not _ends_in_modifier(words)
     return not _ends_in_modifier(words)
+
+
+def _is_adjective(word: str) -> bool:
+    return word in _ADJECTIVES or word.endswith(("ortable", "ful", "ous", "tive", "brant", "ique"))
 
 
 def _ends_in_modifier(words: list[str]) -> bool:

@@ -9,11 +9,11 @@ _FIRST, _MOST = 0xF0000, 0x20000
 
 # A quotation's marks and its last stop stay visible, since they may end a sentence.
 _LITERAL = re.compile(
-    r"""(["“])([^"“”\n]*?[^"“”\n.!?,])([.!?,]*["”])"""
+    r"""(?=[^\w ])(?:(["“])([^"“”\n]*?[^"“”\n.!?,])([.!?,]*["”])"""
     r"""|((?<![^\s(:])['‘])([^\s'‘’](?:[^'‘’\n]|['’](?=\w)){0,200}?)([.!?,]*['’](?!\w))"""
-    rf"|()(\{{[^{{}}\n]*\}}|\[[\w ]+\](?!\()|<[^<>\s]+>|\\\([^\n()]*\\\)|{STAND_IN})()"
+    rf"|()(\{{[^{{}}\n]*\}}|\[[\w ]+\](?!\()|<[^<>\s]+>|\\\([^\n()]*\\\)|{STAND_IN})())"
 )
-_MAY_HOLD_LITERAL = ('"', "“", "‘", " '", "{", "[", "<", "\\(")
+_MAY_HOLD_LITERAL = ('"', " '", "{", "[", "<", "\\(")
 
 
 def hide_literals(text: str, terms: tuple[str, ...] = ()) -> tuple[str, dict[int, str]]:
@@ -29,7 +29,7 @@ def hide_literals(text: str, terms: tuple[str, ...] = ()) -> tuple[str, dict[int
         before, literal, after = (group for group in found.groups() if group is not None)
         return before + hide(literal) + after
 
-    if not text.isascii() or any(mark in text for mark in _MAY_HOLD_LITERAL):
+    if not text.isascii() or any(map(text.__contains__, _MAY_HOLD_LITERAL)):
         text = _LITERAL.sub(hide_inside, text)
     if terms:
         text = term_pattern(terms).sub(lambda found: hide(found[0]), text)

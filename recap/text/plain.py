@@ -67,7 +67,7 @@ def has_scaffolding(text: str) -> bool:
     """Whether the text holds a preamble, Markdown or a list, not merely several lines."""
     if _PREAMBLE.match(text) or ("ext:" in text.lower() and _NO_TEXT.search(text)):
         return True
-    if any(mark in text for mark in ("*", "#", "`", "](", "|\n")) and _MARKDOWN.search(text):
+    if any(map(text.__contains__, ("*", "#", "`", "](", "|\n"))) and _MARKDOWN.search(text):
         return True
     return bool(
         ("\n" in text and _LISTED.search(text)) or (" 2" in text and _NUMBERED.search(text))

@@ -51,6 +51,7 @@ FILLER = {
 REPEATS = {
     "white, black, " * 40: "white, black,",
     "A cat on a mat on a mat on a mat on a mat.": "A cat on a mat.",
+    "A desk, a pen, a cup, a key, a cup, a pen, a key, a pen.": "A desk, a pen, a cup, a key.",
     "A dog runs. A dog runs. A dog ru": "A dog runs.",
     r"tk, blue_hair, :d, blue hair, saber \(fate\)": r"tk, blue_hair, :d, saber \(fate\)",
     "tk, hat ||| smile, hat, smile": "tk, hat ||| smile, hat",
@@ -79,6 +80,8 @@ UNTOUCHED = [
     "A man making a face, giving a thumbs up, adding salt to a pan.",
     "A lamp, creating a warm glow.",
     "A red car and a blue bus. A blue car.",
+    "The man looks at the cat, and the cat looks at the man.",
+    "One wears a red cap, black pants, and a vest, while one wears a hat, black pants, and a vest.",
     "A street. The atmosphere is foggy.",
     "A dog runs.\n\nA dog plays with a ball.",
     "1girl, solo, {a|b}, [trigger], :d, blue_hair ;;; smile",

@@ -11,7 +11,7 @@ from recap import UsageError, repair
 
 OLD, NEW = "The image shows a café, lit.", "A café, lit."
 TABLES = {
-    "a.jsonl": '{{"alt": "x", "caption": "{}" ,"n":1.50}}\r\n\r\nnot json\r\n{{"caption":"A hen."}}',
+    "a.jsonl": '{{"n": 1, "caption": "{}" ,"x":1.50}}\r\n\r\nnot json\r\n{{"caption":"A hen."}}',
     "a.jsonl.gz": '{{"key": "k", "caption": "{0}"}}\n{{"key": "k", "caption": "{0}"}}\n',
     "a.json": '{{\n  "1.jpg": "{}",\n  "2.jpg": "A hen."\n}}\n',
     "coco.json": '{{"annotations": [{{"id": 1, "caption": ["{}"]}}]}}\n',

@@ -20,7 +20,7 @@ def planned(make_set, tmp_path):
 def test_only_what_is_left_is_carried_out(planned, captions_in):
     folder, path, plan = planned
     assert captions_in(folder) == CAPTIONS
-    assert [entry["after"] for entry in plan["suggestions"]][0] == "sks, a fox."
+    assert plan["suggestions"][0]["after"] == "sks, a fox."
     plan["changes"][1]["after"] = "A brown hare."
     del plan["changes"][2], plan["suggestions"][1:]
     path.write_text(json.dumps(plan))
