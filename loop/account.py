@@ -21,7 +21,7 @@ _KINDS = {"text": "text edited", "claims": "claims removed", "recaption": "recap
 
 def merge_rounds(mine: Sequence[Round], theirs: Sequence[Round]) -> list[Round]:
     """The rounds of two sets of captions as one. Figures do not add up, so they are left out."""
-    return [_sum(a, b) if a and b else a or b for a, b in zip_longest(mine, theirs)]  # type: ignore[misc]
+    return [_sum(a, b) if a and b else a or b for a, b in zip_longest(mine, theirs)]
 
 
 def loop_blocks(loop: Figures, surface: Figures | None = None) -> list[Block]:

@@ -140,7 +140,7 @@ class _Session:
     def _close_round(self, flagged: int) -> None:
         number, now = len(self._rounds) + 1, time.monotonic()
         kinds = ({c.kind for c in item.changes if c.round == number} for item in self._readings)
-        changed = Counter(kind for some in kinds for kind in sorted(some))
+        changed = Counter[str](kind for some in kinds for kind in sorted(some))
         self._rounds.append(Round(number, flagged, changed, round(now - self._round_started, 2)))
         self._round_started = now
 

@@ -17,6 +17,8 @@ from recap.loop.items import Item, Reading
 from recap.loop.journal import Journal
 from recap.progress import Progress
 
+UNJUDGED_FRACTION, FEWEST_COUNTED = 1 / 20, 50
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -80,7 +82,10 @@ class Examiner:
     ) -> tuple[ClaimTally, dict[Item, Finding]]:
         """Every judge on each caption's window. After repairs, a part is sampled afresh."""
         tally = ClaimTally(self.extractor.name, budget)
-        sampled = [i for i in items if is_sampled(i.key, self._fraction, self._seed, steered)]
+        fraction = self._fraction
+        if not (self._judges or steered):  # parsing every caption would halve the speed of the run
+            fraction = min(fraction, max(UNJUDGED_FRACTION, FEWEST_COUNTED / max(1, len(items))))
+        sampled = [item for item in items if is_sampled(item.key, fraction, self._seed, steered)]
         tally.unsampled = len(items) - len(sampled)
         found: dict[Item, Extraction] = {}
 

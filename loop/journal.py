@@ -41,6 +41,9 @@ class Journal:
             self._pages += 1
             self._read(path)
 
+    def has(self, stage: str, key: str) -> bool:
+        return key in self._entries[stage]
+
     def get(self, stage: str, key: str, kind: type[ValueT]) -> ValueT | None:
         value = self._entries[stage].get(key)
         return msgspec.json.decode(value, type=kind) if isinstance(value, msgspec.Raw) else value

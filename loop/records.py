@@ -22,6 +22,7 @@ class ShardRecord(msgspec.Struct, kw_only=True):
     error_examples: dict[str, str]  # by file name or key
     stopped: Stop
     rounds: list[Round]
+    seconds: dict[str, float]  # by stage, with any wait for a model
     surface: dict[str, Any] = {}
     claims: dict[str, Any] = {}
     tally: ClaimTally

@@ -51,7 +51,7 @@ async def _process(
     work: Work, settings: RunSettings, pools: Sequence[Pool]
 ) -> tuple[Frozen, dict[str, str]]:
     with Progress() as progress:
-        async with Fleet(settings, work.frozen and work.frozen.revisions) as fleet:
+        async with Fleet(settings, work.frozen.revisions if work.frozen else None) as fleet:
             frozen = work.frozen or await freeze(settings, fleet)
             worker = await assemble(settings, frozen, work.output, fleet, pools, progress)
             if not work.frozen:

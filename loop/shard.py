@@ -1,6 +1,7 @@
 """All that happens to one shard: caption, repair, audit, write."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
@@ -61,11 +62,14 @@ class Worker:
     async def process(self, shard: Shard) -> None:
         name, journal = shard.task.part.name, shard.journal
         async with journal.saving(keep=shard.partial):
+            started = time.monotonic()
             await self.writer.caption(shard.items, journal)
+            captioned = time.monotonic()
             items = [item for item in shard.items if not item.error]
             elsewhere = (some for other, some in self.peers.items() if other != name)
             peers = {item: reading for some in elsewhere for item, reading in some.items()}
             outcome = await self.controller.improve(items, journal, peers)
+            repaired = time.monotonic()
             tally, findings = await self.controller.examiner.audit(
                 items, self.settings.budget, journal, steered=outcome.before is not None
             )
@@ -80,6 +84,11 @@ class Worker:
                 error_examples=dict(list(errors.items())[:10]),
                 stopped=outcome.stopped,
                 rounds=outcome.rounds,
+                seconds={
+                    "captioning": round(captioned - started, 2),
+                    "repairing": round(repaired - captioned, 2),
+                    "auditing": round(time.monotonic() - repaired, 2),
+                },
                 tally=tally,
                 tally_before=outcome.before,
                 tally_after=outcome.after,

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from recap.captioning.captioner import Written
 from recap.data.files import write_whole
 from recap.data.folders import Concept, Entry, Folder
 from recap.data.samples import Sample
@@ -54,10 +53,10 @@ class Sidecars(Output):
             if sample.entry and not sample.entry.writable:
                 shared = sample.entry.has("shared_caption")
                 sample.problem = _SHARED if shared else "its caption file cannot be read"
-        return [s for s in samples if not s.caption or journal.get("caption", s.key, Written)]
+        return [s for s in samples if not s.caption or journal.has("caption", s.key)]
 
     def lead(self, sample: Sample) -> tuple[str, ...]:
-        """kohya trains on a folder's name only until there is a caption, which must take it over."""
+        """kohya uses a folder's name only until there is a caption, which must take it over."""
         concept = sample.entry and sample.entry.concept
         return _words(concept) if concept else ()
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LINE_SECONDS = 20.0
+FEWEST_FOR_A_RATE = 32  # results come a batch at a time, so the first few mislead
 
 
 @dataclass
@@ -31,7 +32,7 @@ class _Stage:
     def __str__(self) -> str:
         about = "about " if self.foreseen else ""
         text = f"{self.done:,} of {about}{self.total:,}"
-        if self.done and self.updated > self.started:
+        if self.done >= min(FEWEST_FOR_A_RATE, self.total / 2) and self.updated > self.started:
             rate = self.done / (self.updated - self.started)
             text += f", {rate:,.{0 if rate >= 100 else 2}f} a second"
             if self.done < self.total:

@@ -7,7 +7,6 @@ labelled classes that a text names. Runs are kept in WORK, so that the benchmark
 import argparse
 import json
 import runpy
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +24,7 @@ from recap.audit.surface.pools import load_pools
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.engines.interface import Request, Sampling
+from recap.loop.records import read_record
 from recap.loop.tables import read_captions
 from recap.presets import preset, template
 from recap.settings.judge import JudgeSettings
@@ -120,13 +120,13 @@ def shown(values: np.ndarray) -> str:
 
 
 def cost(options: argparse.Namespace) -> None:
-    """The whole of recap's run, model loading included, against the bare loop's generation."""
+    """A default run on every photo. Loading the model counts for recap, and not for the loop."""
     photos = sorted((options.data / "photos").glob("*.jpg"))
-    with tempfile.TemporaryDirectory() as out:
-        started = time.perf_counter()
-        recap.run(options.data / "photos", out=out, no_cache=True, limit=64, **REPAIRED)
-        ours = (time.perf_counter() - started) / 64
-    print(f"recap, with repairs: {ours:.2f} s an image")
+    out = options.work / f"cost-{time.time():.0f}"
+    recap.run(options.data / "photos", out=out, no_cache=True)
+    stages = read_record(out / "00000.audit.json").seconds
+    ours = (stages["captioning"] + stages["repairing"]) / len(photos)
+    print(f"recap, without the final audit: {ours:.2f} s an image; seconds by stage: {stages}")
     small = preset("policies")["prompt-style"]["small"]
     prompt = template("prompt-style").render(small=True, hints="").strip()
     request = Request(prompt, None, Sampling(**small["sampling"]), small["lead_in"])
@@ -140,7 +140,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["quality", "cost"])
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--scorer", metavar="SCORER")
-    parser.add_argument("--work", type=Path, metavar="WORK")
+    parser.add_argument("--work", type=Path, metavar="WORK", required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--dtype", default="bfloat16", help="of the baseline in `cost`")
     arguments = parser.parse_args()

@@ -1,6 +1,7 @@
 """A policy: the instruction that a captioner gets, and how its reply is sampled."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -60,13 +61,17 @@ class Policy(msgspec.Struct, frozen=True):
         """A hint is passed as a value, so whatever it holds stays text."""
         hints = " ".join(hint[:LONGEST_HINT].split()) if hint and self.hints else ""
         try:
-            template = compile_template(self.source)
-            return template.render(hints=hints, words=words, small=self.small).strip()
+            return _render(self.source, hints, words, self.small)
         except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
             line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
             raise SampleError(
                 f"the policy fails{line}: {error} (its variables are hints, words and small)"
             ) from None
+
+
+@lru_cache(maxsize=8)  # without hints, every image gets the same
+def _render(source: str, hints: str, words: int, small: bool) -> str:
+    return compile_template(source).render(hints=hints, words=words, small=small).strip()
 
 
 def _read_template(path: Path, built_in: list[str]) -> str:

@@ -2,10 +2,10 @@
 
 import io
 import warnings
-from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from recap.errors import ImageError
 
@@ -14,7 +14,6 @@ MOST_BYTES = 512 * 2**20
 SHORTEST_SIDE = 64
 # Named, because Pillow's other readers include one that runs Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")
-
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MOST_PIXELS rules
 
 
@@ -31,20 +30,6 @@ def open_image(data: bytes, max_side: int) -> Image.Image:
         return _at_least_shortest_side(_in_srgb_on_white(image, profile), max_side)
     except Exception as error:  # decoders raise many kinds on damaged files
         raise ImageError(f"damaged image: {error}") from None
-
-
-def is_plain_jpeg(data: bytes, max_side: int) -> bool:
-    """Whether a server can take these bytes as they are. Reads only the header."""
-    if not (data.startswith(b"\xff\xd8") and data.endswith(b"\xff\xd9")):
-        return False
-    image = _open_header(data)
-    return (
-        image.mode in ("RGB", "L")
-        and min(image.size) >= SHORTEST_SIDE
-        and max(image.size) <= max_side
-        and _is_srgb(image.info.get("icc_profile"))
-        and ("exif" not in image.info or image.getexif().get(ExifTags.Base.Orientation, 1) == 1)
-    )
 
 
 def to_jpeg(data: bytes, max_side: int) -> bytes:
@@ -88,21 +73,25 @@ def _plain_mode(image: Image.Image) -> Image.Image:
     return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
 
 
-def _is_srgb(profile: bytes | None) -> bool:
+def is_srgb(profile: bytes | None) -> bool:
     """Going by its name, which version 4 profiles spell in UTF-16."""
     return not profile or b"sRGB" in profile or "sRGB".encode("utf-16-be") in profile
+
+
+@lru_cache(maxsize=32)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    srgb, shareable = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
+    try:
+        return ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=shareable)
+    except ImageCms.PyCMSError:
+        return None  # viewers ignore a broken profile too
 
 
 def _in_srgb_on_white(image: Image.Image, profile: bytes | None) -> Image.Image:
     if image.mode == "RGBA":
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    if profile and not _is_srgb(profile):
-        with suppress(ImageCms.PyCMSError):  # viewers ignore a broken profile too
-            srgb = ImageCms.createProfile("sRGB")
-            converted = ImageCms.profileToProfile(
-                image, io.BytesIO(profile), srgb, outputMode="RGB"
-            )
-            image = converted or image
+    if profile and not is_srgb(profile) and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
     image = image.convert("RGB")
     image.info = {}
     return image

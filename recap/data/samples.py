@@ -47,7 +47,7 @@ def folder_sample(key: str, name: str, entry: Entry | None) -> Sample:
     if entry is None or entry.image is None:
         return Sample(key, key, {}, name=name, problem="the file is no longer there")
     field = os.path.splitext(name)[1][1:].lower().replace("jpeg", "jpg")  # noqa: PTH122
-    fields = {field: partial(read_image_file, entry.image)}
+    fields: dict[str, Read] = {field: partial(read_image_file, entry.image)}
     caption = entry.caption
     if entry.has("bad_encoding"):  # never guessed at: it is kept as bytes, and is no hint
         caption = None
@@ -88,7 +88,7 @@ def _from_shard(
         return sample
     sample.image_field = next(field for field, member in group.fields.items() if member is image)
     try:
-        sample.caption = captions and shards.read_caption(tar, group, captions)
+        sample.caption = shards.read_caption(tar, group, captions) if captions else None
     except SampleError:
         sample.caption = None  # its bytes are still copied
     return sample

@@ -1,13 +1,14 @@
 """The engine for any OpenAI-compatible server: what goes into a request and comes out of it."""
 
 import asyncio
-import base64
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import pybase64
 
-from recap.data.images import is_plain_jpeg, to_jpeg
+from recap.data.images import to_jpeg
+from recap.data.jpeg import is_plain_jpeg
 from recap.engines.answers import TOP_TOKENS, p_yes, stated_answer
 from recap.engines.interface import Reply, Request, Sampling
 from recap.engines.models import model_preset
@@ -79,7 +80,7 @@ class ServerEngine:
         """The data URL as ready-made JSON, so that it is never scanned or copied again."""
         if not is_plain_jpeg(image, self._max_side):
             image = await asyncio.to_thread(to_jpeg, image, self._max_side)
-        return msgspec.Raw(b'"data:image/jpeg;base64,%b"' % base64.b64encode(image))
+        return msgspec.Raw(b'"data:image/jpeg;base64,%b"' % pybase64.b64encode(image))
 
     def body(self, request: Request, image_url: msgspec.Raw | None) -> dict[str, Any]:
         content: list[dict[str, Any]] = [{"type": "text", "text": request.prompt}]

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import aiohttp
@@ -33,6 +34,13 @@ class _Server:
     url: URL
     in_flight: int = 0
     rests_until: float = 0.0
+
+    @cached_property
+    def chat(self) -> URL:
+        return self.at("chat/completions")
+
+    def at(self, path: str) -> URL:
+        return (self.url / path).with_query(self.url.query)
 
     def __str__(self) -> str:
         return str(self.url.with_user(None).with_query(None))  # never show a password or token
@@ -67,6 +75,7 @@ class Transport:
             # Shorter than uvicorn's 5 s, so that no request meets a closing connection.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=min(timeout, 30)),
+            cookie_jar=aiohttp.DummyCookieJar(),
         )
 
     @property
@@ -83,7 +92,7 @@ class Transport:
         for server in self._servers:
             try:
                 async with asyncio.timeout(min(self._timeout, 30)):
-                    status, answer = await self._send(server, "GET", "models")
+                    status, answer = await self._send(server)
             except (aiohttp.ClientError, TimeoutError) as error:
                 problem = type(error).__name__
                 continue
@@ -107,7 +116,7 @@ class Transport:
             patience = min(self._timeout, UNREACHABLE_SECONDS)
             try:
                 async with self._deadlines.watch():
-                    status, answer = await self._send(server, "POST", "chat/completions", body)
+                    status, answer = await self._send(server, body)
             except TimeoutError:
                 problem = f"no answer within {self._timeout:g} s"
                 if await self._is_healthy(server, body["model"]):
@@ -144,10 +153,9 @@ class Transport:
             pause = min(pause * 2, 5.0)
             await asyncio.sleep(pause * random.uniform(0.5, 1.0))
 
-    async def _send(
-        self, server: _Server, method: str, path: str, body: dict[str, Any] | None = None
-    ) -> tuple[int, bytes]:
-        url = (server.url / path).with_query(server.url.query)
+    async def _send(self, server: _Server, body: dict[str, Any] | None = None) -> tuple[int, bytes]:
+        """A chat completion or, without a body, the list of models."""
+        method, url = ("POST", server.chat) if body else ("GET", server.at("models"))
         data = body and msgspec.json.encode(body)
         headers = {"Content-Type": "application/json"}
         if self._key and not url.user:  # a password in the address is sent in its place
@@ -166,7 +174,7 @@ class Transport:
         probe = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
         try:
             async with asyncio.timeout(min(self._timeout, 60)):
-                status, _ = await self._send(server, "POST", "chat/completions", probe)
+                status, _ = await self._send(server, probe)
         except (aiohttp.ClientError, TimeoutError):
             return False
         if status == 200:

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
-from recap.data.images import SHORTEST_SIDE, is_plain_jpeg, open_image, to_jpeg
+from recap.data.images import SHORTEST_SIDE, open_image, to_jpeg
+from recap.data.jpeg import is_plain_jpeg
 from recap.errors import ImageError
 
 RED, BLUE, WHITE = (255, 0, 0), (0, 0, 255), (255, 255, 255)

@@ -42,7 +42,7 @@ class _RoomyLayer(DynamicLayer):
     """Keys and values of a fixed shape, so that a new token copies none of the old ones."""
 
     def __init__(self, rows: int, length: int, room: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._rows, self._length, self._size = rows, length, length + room
         self._stores: list[torch.Tensor] = []
 
