@@ -6,8 +6,9 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
+import msgspec
+
 from recap.audit.reports.blocks import Block, Heading, Paragraph, Table
-from recap.loop.controller import Round
 
 Figures = Mapping[str, Any]
 
@@ -17,6 +18,14 @@ _STOPS = {
     "round limit": "it reached the round limit, which --rounds raises",
 }
 _KINDS = {"text": "text edited", "claims": "claims removed", "recaption": "recaptioned"}
+
+
+class Round(msgspec.Struct):
+    round: int
+    flagged: int
+    changed: dict[str, int]  # captions, by kind of repair
+    seconds: float
+    figures: dict[str, float | None] = {}  # afterwards, as the steering judge sees them
 
 
 def merge_rounds(mine: Sequence[Round], theirs: Sequence[Round]) -> list[Round]:

@@ -8,13 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import msgspec
-
 from recap.audit.judges.figures import claims_object
 from recap.audit.judges.tally import ClaimTally
 from recap.audit.surface.figures import measure
 from recap.audit.surface.pools import Pool
 from recap.audit.targets import missed, verdicts
+from recap.loop.account import Round
 from recap.loop.blame import Blame
 from recap.loop.examining import Examiner
 from recap.loop.items import Change, Item, Reading
@@ -24,14 +23,6 @@ from recap.loop.writing import Writer
 
 Stop = Literal["targets met", "no gain", "round limit"]
 LEAST_GAIN = 0.1  # of what was still wrong; a round that gains less is the last
-
-
-class Round(msgspec.Struct):
-    round: int
-    flagged: int
-    changed: dict[str, int]  # captions, by kind of repair
-    seconds: float
-    figures: dict[str, float | None] = {}  # afterwards, as the steering judge sees them
 
 
 @dataclass

@@ -7,7 +7,8 @@ import msgspec
 
 from recap.audit.judges.tally import ClaimTally
 from recap.errors import UsageError
-from recap.loop.controller import Round, Stop
+from recap.loop.account import Round
+from recap.loop.controller import Stop
 
 VERSION = 1
 
