@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,12 @@ def compare_sets(
 ) -> Report:
     """`compare` holds each set's own report, and `comparison` the matched figures."""
     reports = [audit_set(s, name, settings, pools) for s, name in zip(sets, names, strict=True)]
+    guessed = [word for report in reports for word in report["input"]["guessed_lead"]]
     matched = match(sets, settings.lead_words)
     n, budgets = len(matched.rows[0][0]), settings.budgets
-    windows = [_at_budget(matched, b, settings, pools, reports) for b in budgets] if n else []
+    windows = (
+        [_at_budget(matched, b, settings, pools, reports, guessed) for b in budgets] if n else []
+    )
     claims = reports[0]["claims"]
     comparison = {
         "sets": [encodable(name) for name in names],
@@ -72,10 +76,11 @@ def _at_budget(
     settings: AuditSettings,
     pools: Sequence[Pool],
     reports: Sequence[Report],
+    guessed: Sequence[str],
 ) -> dict[str, Any]:
     n = len(matched.rows[0][0])
     size = min(n, BLOCK)  # the spread is measured on one block, and scaled to the whole
-    blank = SurfaceStats(budget, settings.lead_words, settings.encoder)
+    blank = SurfaceStats(budget, settings.lead_words, settings.encoder, guessed)
 
     def measure(place: int) -> tuple[dict[str, Any], list[Figures]]:
         figures = plain_figures(blank.fresh().add(*matched.rows[place]), pools)
@@ -104,7 +109,7 @@ def _at_budget(
         "equal_lengths": not obstacles["unequal lengths"],
         "fair_budget": _fair_budget(matched, budget, settings.lead_words),
         "pools_won": None
-        if any(obstacles.values())
+        if any(obstacles.values()) or n < fewest_captions("jsd")
         else [winners.count(p) for p in range(len(wholes))],
         "figures": rows,
     }
@@ -117,7 +122,7 @@ def _on_halves(
     if len(captions) < 4:
         return []
     units = Units.of(without_lead(captions, blank.lead))
-    flags = flag_captions(captions, blank.budget, blank.lead)
+    flags = flag_captions(captions, blank.budget, blank.lead + blank.guessed)
     each: dict[str, np.ndarray] = {figure: flags[flag] for figure, flag in RATES.items()}
     each |= {"mean_units": units.lengths, "eligibility": units.lengths >= blank.budget}
     if blank.encoder:
@@ -165,7 +170,7 @@ def _row(
         no_winner = "neither is better"
     elif obstacles["no word spaces"] and kind in (*WORD_MEASURES, *_BY_LENGTH):
         no_winner = "no word spaces"
-    elif n < max(fewest_captions("jsd" if kind == "support" else kind), _FEWEST_CAPTIONS):
+    elif n < max(fewest_captions(figure), _FEWEST_CAPTIONS):
         no_winner = "too few captions"
     elif obstacles["unequal lengths"] and kind in _BY_LENGTH:
         no_winner = "unequal lengths"
@@ -190,16 +195,17 @@ def _claim_rows(
         wanted += [(name, name, finals) for name in ("supported_per_caption", "risk")]
     rows = []
     for figure, name, holders in wanted:
-        reach = [(ci[1] - ci[0]) / 2 / Z if (ci := h[f"{name}_ci"]) else None for h in holders]
-        errors = {
-            (a, b): None
-            if reach[a] is None or reach[b] is None
-            else float(np.hypot(reach[a], reach[b]))
-            for a, b in pairs
-        }
+        intervals = [each[f"{name}_ci"] for each in holders]
+        errors = {(a, b): _joint_error(intervals[a], intervals[b]) for a, b in pairs}
         n = min(each["captions"] for each in claims)
         rows.append(_row(figure, [holder[name] for holder in holders], errors, n, obstacles))
     return rows
+
+
+def _joint_error(first: list[float] | None, second: list[float] | None) -> float | None:
+    if first is None or second is None:
+        return None
+    return hypot(first[1] - first[0], second[1] - second[0]) / 2 / Z
 
 
 def _fair_budget(matched: Matched, budget: int, lead: tuple[str, ...]) -> int:

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from recap.audit.surface.flags import without_lead
-from recap.audit.surface.sample import Sample, objects, ranks_of
+from recap.audit.surface.sample import Ranked, Sample
 from recap.audit.surface.stats import BLOCK, MOST_BLOCKS, text_hashes
 from recap.audit.surface.windows import Hashes, Units
 from recap.data.captions import Source
@@ -67,5 +67,5 @@ def _sample(sources: Sequence[Source], lead: tuple[str, ...], among: Hashes | No
             wanted = among.take(np.searchsorted(among, hashes), mode="clip") == hashes
             keys, captions = list(compress(keys, wanted)), list(compress(captions, wanted))
         worded = Units.of(without_lead(captions, lead)).lengths > 0
-        sample.add(ranks_of(keys)[worded], objects(keys)[worded], objects(captions)[worded])
+        sample.add(Ranked.of(keys, captions).where(worded))
     return sample.rows()

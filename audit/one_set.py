@@ -33,9 +33,9 @@ def audit_set(
     lora = None
     if not saved and (settings.trigger or len(folders) == len(sources)):
         lora = _lora_audit(sources, folders, label, settings)
-    found = scan(
-        sources, [SurfaceStats(b, settings.lead_words, settings.encoder) for b in budgets], pools
-    )
+    guessed = lora.lead_words if lora and not settings.trigger else ()
+    blank = [SurfaceStats(b, settings.lead_words, settings.encoder, guessed) for b in budgets]
+    found = scan(sources, blank, pools)
     stats = found.stats[0]
     rows = stats.totals["captions"] + stats.totals["empty"]
     if not rows and not folders:
@@ -59,7 +59,7 @@ def audit_set(
     )
     swept = sorted(found.stats, key=lambda each: each.budget) if len(budgets) > 1 else []
     report["sweep"] = rounded([{"budget": s.budget, **plain_figures(s, pools)} for s in swept])
-    report["input"] = _about_input(sources, label, found)
+    report["input"] = _about_input(sources, label, found) | {"guessed_lead": list(guessed)}
     return report | (lora.report if lora else {})
 
 

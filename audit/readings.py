@@ -93,4 +93,5 @@ def shown(figure: str, value: float | None, sign: str = "") -> str:
         return f"{value:{sign}.{3 if form == 'ratio' else 1}f}"
     if 0 < abs(value) < 0.0005:
         return f"{100 * value:{sign}.1g}%" if abs(value) >= 1e-6 else "<0.0001%"
+    value = min(value, 0.999) if value < 1 else value  # nearly all is not all
     return f"{value:{sign}.1%}".replace(".0%", "%")

@@ -41,7 +41,7 @@ def choose_profile(asked: str, *, trigger: bool, folder_size: int | None) -> str
 def verdicts(
     surface: Figures, claims: Figures | None = None, profile: str = "corpus"
 ) -> list[Verdict]:
-    """One for each figure that was measured. A target is missed only if its interval excludes it."""
+    """One for each measured figure. A target is missed only if its interval excludes it."""
     if not surface["captions"]:
         return []
     measured = [*_surface_figures(surface), *(_claim_figures(surface, claims) if claims else ())]
@@ -59,7 +59,8 @@ def has_words(surface: Figures) -> bool:
 
 def fewest_captions(figure: str) -> int:
     """The size below which a figure means nothing."""
-    return int(preset("targets").get(figure, {}).get("fewest_captions", 1))
+    name = "jsd" if figure.startswith("pools.") else figure
+    return int(preset("targets").get(name, {}).get("fewest_captions", 1))
 
 
 def _surface_figures(surface: Figures) -> Iterator[_Measured]:

@@ -7,7 +7,7 @@ from typing import Any
 from recap.audit.readings import label, shown
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
 from recap.audit.reports.sections import loss_blocks
-from recap.audit.targets import missed
+from recap.audit.targets import fewest_captions, missed
 from recap.settings.lora import LoraSettings
 
 Figures = Mapping[str, Any]
@@ -18,7 +18,12 @@ _SWEPT = ("eligibility", "distinct_3", "rep_4", "jsd")
 def comparison_blocks(report: Figures, settings: LoraSettings | None = None) -> list[Block]:
     comparison, reports = report["comparison"], report["compare"]
     marks = [chr(ord("A") + p) if len(reports) <= 26 else f"#{p + 1}" for p in range(len(reports))]
-    blocks: list[Block] = [
+    blocks: list[Block] = []
+    if all("meta" in each for each in reports):
+        from recap.audit.reports.lora import lora_comparison_blocks
+
+        blocks += [*lora_comparison_blocks(reports, settings or LoraSettings()), Heading("Surface")]
+    blocks += [
         Paragraph(Span(_headline(comparison, marks), "strong")),
         Items([_set(mark, each) for mark, each in zip(marks, reports, strict=True)]),
         *(block for each in reports for block in loss_blocks(each)),
@@ -30,10 +35,6 @@ def comparison_blocks(report: Figures, settings: LoraSettings | None = None) -> 
             *_figures(comparison, marks),
             *_sweep(comparison, marks),
         ]
-    if all("meta" in each for each in reports):
-        from recap.audit.reports.lora import lora_comparison_blocks
-
-        blocks += lora_comparison_blocks(reports, settings or LoraSettings())
     return [*blocks, Paragraph(Span(report["signature"], "dim"))]
 
 
@@ -66,6 +67,8 @@ def _matching(comparison: Figures) -> str:
 
 def _figures(comparison: Figures, marks: Sequence[str]) -> list[Block]:
     rows = [row for row in comparison["figures"] if any(row["values"])]
+    too_few = [row for row in rows if comparison["n"] < fewest_captions(row["figure"])]
+    rows = [row for row in rows if row not in too_few]
     if len(marks) == 2:
         blocks: list[Block] = [_table(rows, marks, with_differences=True)]
     else:
@@ -76,11 +79,16 @@ def _figures(comparison: Figures, marks: Sequence[str]) -> list[Block]:
             Heading("Differences, with 95% intervals"),
             Table(header, changes, range(1, len(header))),
         ]
+    if too_few:
+        names = [label(row["figure"]) for row in too_few if not row["figure"].startswith("pools.")]
+        blocks.append(
+            Paragraph(Span(f"Meaningless for so few captions: {', '.join(names)}.", "dim"))
+        )
     if (won := comparison["pools_won"]) is not None:
         counts = ", ".join(f"{mark} {count}" for mark, count in zip(marks, won, strict=True))
         pools = sum(row["figure"].endswith(".jsd") for row in comparison["figures"])
         blocks.append(Paragraph(f"Pools won by JSD, of {pools}: {counts}."))
-    if not comparison["equal_lengths"]:
+    if any(row["no_winner"] == "unequal lengths" for row in rows):
         lengths = " and ".join(f"{length:.1f}" for length in comparison["mean_window_units"])
         blocks.append(
             Paragraph(

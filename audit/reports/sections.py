@@ -111,6 +111,8 @@ def _brief(report: Figures) -> list[Block]:
         for v in verdicts
         if v["status"] != "meaningless" and (v["value"] or v["figure"] == "frame_rate")
     ]
+    if len(parts) > 1 and report["input"]["guessed_lead"] and report["meta"]["trigger_inferred"]:
+        parts.append("the trigger counts in these until --trigger declares it")
     blocks += [Paragraph(_capitalized("; ".join(parts)) + "."), *_meaningless(verdicts, brief=True)]
     if misses := [_reading(v, surface) for v in verdicts if v["status"] == "missed"]:
         blocks.append(Items(misses))

@@ -26,14 +26,7 @@ def shard_blocks(shards: Sequence[Figures]) -> list[Block]:
 
     blocks: list[Block] = [Heading(f"Shards: {len(odd) or 'none'} of {len(shards):,} standing out")]
     if listed:
-        rows: list[list[Text]] = [
-            [name(shard), f"{shard['captions']:,}"]
-            + [
-                Span(shown(f, shard.get(f)), "warn" if f in shard["stands_out"] else "plain")
-                for f in _SHARD_COLUMNS
-            ]
-            for shard in listed
-        ]
+        rows: list[list[Text]] = [[name(s), f"{s['captions']:,}", *_cells(s)] for s in listed]
         header = ("shard", "captions", *map(label, _SHARD_COLUMNS))
         blocks.append(Table(header, rows, range(1, len(header))))
     if odd:
@@ -41,6 +34,13 @@ def shard_blocks(shards: Sequence[Figures]) -> list[Block]:
     if len(listed) < len(shards):
         blocks.append(Paragraph(Span("--format json has every figure of every shard.", "dim")))
     return blocks
+
+
+def _cells(shard: Figures) -> list[Span]:
+    return [
+        Span(shown(figure, shard.get(figure)), "warn" if figure in shard["stands_out"] else "plain")
+        for figure in _SHARD_COLUMNS
+    ]
 
 
 def _oddities(shard: Figures) -> str:

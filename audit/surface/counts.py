@@ -85,8 +85,12 @@ class Counts:
         if not self.level:
             return float((counts**power).sum())
         common, rare = counts[counts >= _COMMON], counts[self._sampled() & (counts < _COMMON)]
-        scale = (self.total - common.sum()) / max(rare.sum(), 1)
-        return float((common**power).sum() + scale * (rare**power).sum())
+        # A regression estimate: the sample is scaled up, then corrected by how far that misses
+        # the one sum that is known, the total.
+        powers, scale = rare**power, 2**self.level
+        miss = self.total - common.sum() - scale * rare.sum()
+        slope = (powers * rare).sum() / max((rare**2).sum(), 1)
+        return float((common**power).sum() + scale * powers.sum() + slope * miss)
 
     def _sampled(self) -> Mask:
         return self.hashes <= np.uint64(2 ** (64 - self.level) - 1)

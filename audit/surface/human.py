@@ -9,7 +9,7 @@ import numpy as np
 
 
 def human_figure(figure: str, n: int, window_units: float) -> float | None:
-    """Read off the table of configs/human_reference.json, which ends at 500 captions and 124 units."""
+    """Read off configs/human_reference.json, which ends at 500 captions and 124 units."""
     table = _table()
     if figure in table["by_length_and_size"]:
         rows = table["by_length_and_size"][figure]

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,20 @@ Ranks = NDArray[np.uint32]
 Objects = NDArray[np.object_]
 
 
-def ranks_of(keys: Sequence[str]) -> Ranks:
-    return np.fromiter(map(zlib.crc32, map(str.encode, keys)), np.uint32, len(keys))
+class Ranked(NamedTuple):
+    """Texts with their keys, and the CRC-32 of each key."""
+
+    ranks: Ranks
+    keys: Objects
+    texts: Objects
+
+    @classmethod
+    def of(cls, keys: Sequence[str], texts: Sequence[str] | Sequence[bytes]) -> "Ranked":
+        ranks = np.fromiter(map(zlib.crc32, map(str.encode, keys)), np.uint32, len(keys))
+        return cls(ranks, objects(keys), objects(texts))
+
+    def where(self, chosen: np.ndarray) -> "Ranked":
+        return Ranked(self.ranks[chosen], self.keys[chosen], self.texts[chosen])
 
 
 def objects(values: Sequence[Any]) -> Objects:
@@ -25,23 +37,23 @@ class Sample(Generic[TextT]):
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._parts: list[tuple[Ranks, Objects, Objects]] = []
+        self._parts: list[Ranked] = []
         self._held = 0
         self._worst = 2**32 - 1  # no text of a higher rank can get in any more
 
     def __len__(self) -> int:
         return min(self._held, self.size)
 
-    def add(self, ranks: Ranks, keys: Objects, texts: Objects) -> None:
-        if len(kept := np.flatnonzero(ranks <= self._worst)):
-            self._parts.append((ranks[kept], keys[kept], texts[kept]))
+    def add(self, rows: Ranked) -> None:
+        if len(kept := np.flatnonzero(rows.ranks <= self._worst)):
+            self._parts.append(rows.where(kept))
             self._held += len(kept)
             if self._held > 1.25 * self.size + 100:
                 self._arrange(self.size)
 
     def merge(self, other: "Sample[TextT]") -> None:
         for part in other._parts:
-            self.add(*part)
+            self.add(part)
 
     def rows(self) -> tuple[list[str], list[TextT]]:
         """Keys and texts, in order."""
@@ -55,7 +67,7 @@ class Sample(Generic[TextT]):
         return [texts[start : start + size].tolist() for start in starts]
 
     def _arrange(self, step: int) -> tuple[Objects, Objects]:
-        """Sort and trim. Equal ranks are put in order only where a multiple of `step` parts them."""
+        """Sort and trim. Equal ranks are ordered only where a multiple of `step` parts them."""
         if not self._parts:
             return objects([]), objects([])
         ranks, keys, texts = (np.concatenate(column) for column in zip(*self._parts, strict=True))
@@ -67,7 +79,8 @@ class Sample(Generic[TextT]):
             tied = slice(np.searchsorted(ranks, rank), np.searchsorted(ranks, rank, "right"))
             order[tied] = sorted(order[tied], key=lambda i: (keys[i], texts[i].split(), texts[i]))
         order = order[: self.size]
-        self._parts, self._held = [(ranks[: self.size], keys[order], texts[order])], len(order)
+        self._parts = [Ranked(ranks[: self.size], keys[order], texts[order])]
+        self._held = len(order)
         if self._held == self.size:
             self._worst = int(ranks[self.size - 1])
         return self._parts[0][1:]

@@ -11,7 +11,7 @@ from recap.audit.surface.counts import Counts
 from recap.audit.surface.distinct import DistinctSet
 from recap.audit.surface.flags import FLAGS, flag_units, flag_wording, without_lead
 from recap.audit.surface.prefixes import prefixes_of
-from recap.audit.surface.sample import Sample, objects, ranks_of
+from recap.audit.surface.sample import Ranked, Sample, objects
 from recap.audit.surface.windows import Hashes, Units, offsets
 from recap.errors import UsageError
 from recap.text.encoders import load_encoder
@@ -30,12 +30,18 @@ class SurfaceStats:
 
     `lead` holds the trigger and class words, which are set aside where a caption starts with
     them. `encoder` names a text encoder whose limit the whole captions are checked against.
+    `guessed` holds a trigger that was only inferred: it stays in the figures, but hides no frame.
     """
 
     def __init__(
-        self, budget: int = 64, lead: Sequence[str] = (), encoder: str | None = None
+        self,
+        budget: int = 64,
+        lead: Sequence[str] = (),
+        encoder: str | None = None,
+        guessed: Sequence[str] = (),
     ) -> None:
         self.budget, self.lead, self.encoder = budget, tuple(lead), encoder
+        self.guessed = tuple(guessed)
         self.totals: Counter[str] = Counter()
         self.counts = {name: Counts() for name in COUNTED}
         self.trigrams = DistinctSet()
@@ -47,7 +53,7 @@ class SurfaceStats:
 
     def fresh(self) -> "SurfaceStats":
         """Empty statistics with the same settings."""
-        return SurfaceStats(self.budget, self.lead, self.encoder)
+        return SurfaceStats(self.budget, self.lead, self.encoder, self.guessed)
 
     def add(self, keys: Sequence[str], captions: Sequence[str], earlier: int = 0) -> "SurfaceStats":
         """`earlier` counts the captions that came before these, and only picks the faster way."""
@@ -99,17 +105,17 @@ class SurfaceStats:
         found["caption"] = text_hashes(captions)[worded]
         for name, counts in self.counts.items():
             counts.merge(Counts.of(found.pop(name)))
-        flags = found | flag_wording(texts, bulk=bulk)
+        flags = found | flag_wording(without_lead(texts, self.guessed), bulk=bulk)
         if self.encoder:
             encoder = load_encoder(self.encoder)
             flags["overflow"] = np.array(encoder.count(captions)) > encoder.limit
-        rows = ranks_of(keys), objects(keys), objects(captions)
+        rows = Ranked.of(keys, captions)
         for name, flagged in (
             {n: f & worded for n, f in flags.items()} | {"empty": ~worded}
         ).items():
             if count := int(np.count_nonzero(flagged)):
                 self.totals[name] += count
-                self.examples[name].add(*(column[flagged] for column in rows))
+                self.examples[name].add(rows.where(flagged))
         self.totals.update(
             captions=len(windows),
             units=int(lengths.sum()),
@@ -117,8 +123,8 @@ class SurfaceStats:
             eligible=int(np.count_nonzero(lengths >= self.budget)),
             trigrams=len(trigrams),
         )
-        self.windows.add(rows[0][worded], rows[1][worded], windows)
-        self.captions.add(*(column[worded] for column in rows))
+        self.windows.add(rows.where(worded)._replace(texts=windows))
+        self.captions.add(rows.where(worded))
 
     def _count_units(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         """All that needs the units. Lengths and flags cover empty captions too."""

@@ -5,7 +5,7 @@ import numpy as np
 
 from recap.audit.surface.counts import Counts
 from recap.audit.surface.distinct import DistinctSet
-from recap.audit.surface.sample import Sample, TextT, objects, ranks_of
+from recap.audit.surface.sample import Ranked
 from recap.audit.surface.stats import SurfaceStats
 from recap.errors import UsageError
 
@@ -58,14 +58,10 @@ def decode_stats(data: bytes) -> SurfaceStats:
             stats.counts[name] = Counts(*arrays, total, level)
         runs, level = stored.trigrams
         stats.trigrams = DistinctSet([np.frombuffer(run, "<u8").copy() for run in runs], level)
-        _fill(stats.windows, *stored.windows)
-        _fill(stats.captions, *stored.captions)
+        stats.windows.add(Ranked.of(*stored.windows))
+        stats.captions.add(Ranked.of(*stored.captions))
         for name, examples in stats.examples.items():
-            _fill(examples, *stored.examples[name])
+            examples.add(Ranked.of(*stored.examples[name]))
     except (ValueError, KeyError) as error:
         raise UsageError(f"These are not statistics that this recap saved ({error}).") from None
     return stats
-
-
-def _fill(sample: Sample[TextT], keys: list[str], texts: list[TextT]) -> None:
-    sample.add(ranks_of(keys), objects(keys), objects(texts))

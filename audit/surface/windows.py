@@ -54,7 +54,7 @@ class Units:
 
     @property
     def hashes(self) -> Hashes:
-        """One for each unit. Units of up to eight bytes never collide: theirs is those, scrambled."""
+        """One for each unit. Up to eight bytes it is the unit itself, scrambled."""
         if self._hashes is None:
             hashes = self._cut_pieces(self.starts, self.sizes)
             long = np.flatnonzero(self.sizes > PIECE)
@@ -63,7 +63,7 @@ class Units:
         return self._hashes
 
     def pieces(self, places: Indices) -> Hashes:
-        """The eight bytes at each place of `data`, from two aligned reads, which beat one that is not."""
+        """The eight bytes at each place of `data`. Two aligned reads beat one that is not."""
         words = np.frombuffer(self.data, "<u8", len(self.data) // PIECE)
         word, skipped = places >> 3, ((places & 7) << 3).view(np.uint64)
         pieces: Hashes = words.take(word) >> skipped

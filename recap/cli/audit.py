@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from recap import __version__
 from recap.cli.options import settings_options
 from recap.settings.audit import AuditSettings
 from recap.settings.base import load_settings
@@ -25,6 +26,7 @@ usage or input.
 @click.command(epilog=_EXAMPLES)
 @click.argument("inputs", nargs=-1, metavar="[INPUT]...")
 @settings_options(AuditSettings)
+@click.version_option(__version__, prog_name="recap")
 def audit(inputs: tuple[str, ...], **options: Any) -> None:
     """Score captions, and say what to fix.
 

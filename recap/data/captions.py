@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from recap.data.batches import BATCH_ROWS, BATCH_BYTES, BadRecord, Batch, encodable
+from recap.data.batches import BATCH_BYTES, BATCH_ROWS, BadRecord, Batch, encodable
 from recap.data.folders import Folder, read_folder
 from recap.data.folders.index import names_an_image
 from recap.data.inputs import is_tar, visible_files
@@ -179,7 +179,8 @@ def _folder_sources(path: Path, settings: InputSettings, recursive: bool) -> lis
         return tables
     folder = read_folder(path, settings, recursive)
     sidecars = sum(entry.row is None for entry in folder.entries)
-    if tables and sidecars <= len(tables) and not any(entry.image for entry in folder.entries):
+    is_a_set = sidecars > len(tables) or len(folder.indexes) == len(tables) == 1
+    if tables and not is_a_set and not any(entry.image for entry in folder.entries):
         return tables
     return [Source(path, settings, folder)]
 

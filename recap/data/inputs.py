@@ -64,11 +64,11 @@ def _expand_braces(name: str) -> list[str]:
         raise UsageError(f"Only local paths can be read, not {name.partition('://')[0]}:// ones.")
     if "{" not in name or os.path.lexists(name):
         return [name]
-    from braceexpand import UnbalancedBracesError, braceexpand
+    from braceexpand import braceexpand
 
     try:
         names = list(islice(braceexpand(name, escape=False), MOST_PATHS + 1))
-    except UnbalancedBracesError:
+    except ValueError:  # the braces are unbalanced
         return [name]
     if len(names) > MOST_PATHS:
         raise UsageError(f"{name} names more than {MOST_PATHS:,} paths.")

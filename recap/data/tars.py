@@ -124,7 +124,7 @@ class Tar:
 
 @contextmanager
 def open_tar(path: Path) -> Iterator[Tar]:
-    """Open a tar. A gzipped one is unpacked to a temporary file, so that it can be read by offset."""
+    """Open a tar. A gzipped one is unpacked to a temporary file, to be read by offset."""
     with ExitStack() as stack:
         try:
             file: IO[bytes] = stack.enter_context(path.open("rb"))

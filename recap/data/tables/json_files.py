@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from recap.data.batches import BATCH_ROWS, BATCH_BYTES, Batch, checked_batch
+from recap.data.batches import BATCH_BYTES, BATCH_ROWS, Batch, checked_batch
 from recap.data.fields import CAPTION_NAMES, dig, find_path, parse_json
 from recap.data.tables.base import PROBED_RECORDS, Table
 from recap.errors import SampleError, UsageError
