@@ -92,8 +92,9 @@ def report_removal(name: str, captions: list[str]) -> None:
 
 
 async def report_model(captions: list[str], servers: list[str], model: str | None) -> None:
-    async with Fleet(EngineSettings(server=tuple(servers), model=model)) as fleet:
-        extractor = ModelExtractor(await fleet.engine(await fleet.default_model()), max_tokens=400)
+    async with Fleet(EngineSettings(server=tuple(servers))) as fleet:
+        engine = await fleet.engine(model or await fleet.default_model())
+        extractor = ModelExtractor(engine, max_tokens=400)
         await extractor.extract("A cat.", BUDGET)  # loading is not timed
         start = time.perf_counter()
         results: list[Extraction] = await asyncio.gather(
