@@ -10,8 +10,9 @@ from recap.audit.claims.statement import Statement, span, spell
 from recap.audit.claims.tokens import Token
 
 _PICTURES = WORDS["pictures"] | WORDS["media"] | WORDS["camera_nouns"] | {"style", "aesthetic"}
-_NEEDS_QUALIFIER = WORDS["camera_nouns"] | {"style", "aesthetic"}
 _BACKGROUNDS = frozenset({"background", "backdrop", "foreground"})
+_PRESENTERS = _BACKGROUNDS | {"there", "we", ""}  # subjects that present a thing
+_NEEDS_QUALIFIER = WORDS["camera_nouns"] | {"style", "aesthetic"}
 _LIGHTS = WORDS["lights"] | WORDS["light_nouns"]
 _TIMES = {"night": "a night scene", "nighttime": "a night scene", "daytime": "daylight"}
 _TIMES |= {time: f"{time} light" for time in ("dusk", "dawn", "golden hour", "blue hour")}
@@ -45,7 +46,7 @@ def is_about_scene(noun: Node) -> bool:
 
 
 def _is_in_scene(node: Node) -> bool:
-    presents = node.kind == "noun" and node.head.word in ("there", "we", "")
+    presents = node.kind == "noun" and node.head.word in _PRESENTERS
     return presents or (node.visible and node.head.entry.singular not in WORDS["media"])
 
 

@@ -95,7 +95,7 @@ def make_indefinite(changes: Changes, nouns: list[Node]) -> None:
         changes.inserted[nouns[0].tokens[0]] = "a"
     for noun in nouns:
         first = noun.tokens[0]
-        is_definite = first.word in _DEFINITE or first.tag == "POSS"
+        is_definite = (first.word in _DEFINITE or first.tag == "POSS") and not noun.quotes
         if is_definite and noun.head.tag == "NOUN" and not first.protected:
             changes.gone.update(words[0] for words in noun.modifiers if words[0].word == "same")
             if takes_article(noun.quantity[-2].word if noun.quantity else noun.head.word):

@@ -3,7 +3,7 @@
 from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
 from recap.audit.claims.phrasing import takes_article
-from recap.audit.claims.scene import is_thing
+from recap.audit.claims.scene import is_about_scene, is_thing
 from recap.audit.claims.syntax import Sentence
 from recap.loop.edits.claims_changes import Changes
 
@@ -59,8 +59,19 @@ def _is_worth_keeping(node: Node, nodes: list[Node], named: set[str], changes: C
             return False
     elif any(noun.quotes and noun.head.tag != "QUOTE" for noun in nouns):
         return True
+    elif _is_shown_by_picture(node, changes):
+        return True
     has_pronoun = any(noun.head.tag == "PRON" for noun in nouns)
     return not has_pronoun and any(_is_news(noun, named) for noun in nouns)
+
+
+def _is_shown_by_picture(noun: Node, changes: Changes) -> bool:
+    """What "a close-up captures" stays, whatever it is, when the close-up goes."""
+    picture = noun.subject()
+    if picture is None or noun.role != "object" or noun.parent is not picture.child("predicate"):
+        return False
+    is_light = picture.head.word in WORDS["lights"] | WORDS["light_nouns"]
+    return picture not in changes.displaced and is_about_scene(picture) and not is_light
 
 
 def _is_news(noun: Node, named: set[str]) -> bool:

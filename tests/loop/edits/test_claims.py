@@ -61,6 +61,7 @@ OTHERS = [
     ("A watercolor of an owl.", "a watercolor", "An owl."),
     ("A low-angle, close-up shot of a dog.", "a close-up view", "A low-angle shot of a dog."),
     ("Seen from a low angle, a gull flies.", "a low-angle view", "A gull flies."),
+    ("A close-up captures the eye of a horse.", "a close-up view", "An eye of a horse."),
     ("A dog in soft lighting.", "soft lighting", "A dog."),
     ('A shop with a sign that reads "OPEN."', 'the text "OPEN"', "A shop with a sign."),
     ('A cap with the letter "A" on it.', 'the text "A"', "A cap."),
