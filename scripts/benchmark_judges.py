@@ -18,19 +18,25 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from judge_calibration import LEAST_AUROC, Scores, auroc, balanced_accuracy, calibrate
+from judge_calibration import (
+    LEAST_AUROC,
+    Scores,
+    asked_everything,
+    auroc,
+    balanced_accuracy,
+    calibrate,
+    fit_evidence,
+)
 from judge_cases import Case, Photo, labelled_photos
 from judge_speed import time_prefix, time_protocols
 
 from recap.audit.claims.claim import CLAIM_TYPES
-from recap.audit.judges.cache import VerdictCache, cache_file
 from recap.audit.judges.figures import claims_object
 from recap.audit.judges.fused import diagnose_terms
-from recap.audit.judges.judge import Judge, open_judge, open_scorer
+from recap.audit.judges.judge import Judge, open_judge
 from recap.audit.judges.panel import JudgeSpec, choose_panel
 from recap.audit.judges.presets import judge_preset
 from recap.audit.judges.tally import ClaimTally
-from recap.audit.judges.verdict import Thresholds
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.progress import Progress
@@ -47,8 +53,7 @@ async def score(
     spec: JudgeSpec, fleet: Fleet, settings: JudgeSettings, photos: Sequence[Photo]
 ) -> Scored:
     """P(yes) for every case, also of the types on which the judge's preset abstains."""
-    every_type = dict.fromkeys(CLAIM_TYPES, Thresholds(0, 0.5, 0.5))
-    judge = Judge(spec, open_scorer(spec, fleet, settings), every_type, VerdictCache(cache_file()))
+    judge = asked_everything(spec, fleet, settings)
     scored: Scored = []
 
     async def check(photo: Photo) -> None:
@@ -84,7 +89,11 @@ def print_thresholds(spec: JudgeSpec, scored: Scored) -> None:
         if spec.kind != "vlm" or auroc(true, false) >= LEAST_AUROC:
             cut = calibrate(true, false, own)
             cuts = f"firm_below = {cut.firm_below}, no_below = {cut.no_below}"
-            print(f"{kind} = {{ {cuts}, yes_from = {cut.yes_from} }}  {note}")
+            cuts += f", yes_from = {cut.yes_from}"
+            if kind == "object":
+                terms = (pick(scored, kind, "term", present) for present in (True, False))
+                cuts += ", even_at = {:.3g}, slope = {:.3g}".format(*fit_evidence(*terms))
+            print(f"{kind} = {{ {cuts} }}  {note}")
         else:
             print(f"{note}: abstains on {kind}")
 
@@ -204,12 +213,15 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--judge", action="append", default=[], help="repeatable; default auto")
     parser.add_argument("--server", action="append", default=[])
+    parser.add_argument("--types", nargs="+", default=CLAIM_TYPES, choices=CLAIM_TYPES)
     parser.add_argument("--images", type=int, default=8, help="how many to time")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recap").setLevel(logging.INFO)
     settings = JudgeSettings(judge=tuple(args.judge), server=tuple(args.server))
     photos = [p for p in labelled_photos(args.data) if p.held_out == (args.task != "calibrate")]
+    for photo in photos:
+        photo.cases[:] = [case for case in photo.cases if case.claim.type in args.types]
     originals = [photo for photo in photos if photo.name != "edited"]
     if args.task == "prefix":
         run_blocking(time_prefix(originals[: args.images + 1], settings))

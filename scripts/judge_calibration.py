@@ -1,10 +1,17 @@
 """Accuracy figures and thresholds from P(yes) on claims with known answers."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from recap.audit.judges.fused import binomial_tail
+from recap.audit.claims.claim import CLAIM_TYPES
+from recap.audit.judges.cache import VerdictCache, cache_file
+from recap.audit.judges.judge import Judge, open_scorer
+from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.verdict import Thresholds
+from recap.engines.fleet import Fleet
+from recap.settings.judge import JudgeSettings
 
 Scores = NDArray[np.float64]
 
@@ -14,6 +21,13 @@ MOST_TRUE_REJECTED = 0.10
 ENOUGH_FALSE_REJECTED = 0.95
 FIRM_SURVIVAL = 0.98
 FIRM_CONFIDENCE = 0.8
+
+
+def asked_everything(spec: JudgeSpec, fleet: Fleet, settings: JudgeSettings) -> Judge:
+    """A judge that also answers on the claim types that its preset leaves out."""
+    cache = None if settings.no_cache else VerdictCache(cache_file())
+    every_type = dict.fromkeys(CLAIM_TYPES, Thresholds(0, 0.5, 0.5))
+    return Judge(spec, open_scorer(spec, fleet, settings), every_type, cache)
 
 
 def auroc(true: Scores, false: Scores) -> float:
@@ -34,12 +48,28 @@ def best_threshold(true: Scores, false: Scores) -> float:
 
 def firm_threshold(true: Scores) -> float:
     """The highest that 98% of true claims survive, with 80% confidence; 0 if they are too few."""
-    firm = 0.0
-    for rank, score in enumerate(np.sort(true), start=1):
-        if binomial_tail(rank, len(true), 1 - FIRM_SURVIVAL) < FIRM_CONFIDENCE:
+    firm, confidence, count = 0.0, 1.0, len(true)
+    for rank, score in enumerate(np.sort(true)):
+        ways = math.comb(count, rank)
+        confidence -= ways * (1 - FIRM_SURVIVAL) ** rank * FIRM_SURVIVAL ** (count - rank)
+        if confidence < FIRM_CONFIDENCE:
             break
         firm = float(score)
     return firm
+
+
+def fit_evidence(present: Scores, absent: Scores) -> tuple[float, float]:
+    """`even_at` and `slope`: a logistic regression on the log-odds, with both classes equal."""
+    scores = np.clip(np.concatenate([present, absent]), 1e-12, 1 - 1e-12)
+    design = np.column_stack([np.log(scores / (1 - scores)), np.ones(len(scores))])
+    truth = np.arange(len(scores)) < len(present)
+    weights = np.where(truth, 1 / len(present), 1 / len(absent))
+    fit = np.zeros(2)
+    for _ in range(30):
+        chance = 1 / (1 + np.exp(-design @ fit))
+        curvature = (design.T * weights * chance * (1 - chance)) @ design + 1e-6 * np.eye(2)
+        fit += np.linalg.solve(curvature, design.T @ (weights * (truth - chance)))
+    return float(1 / (1 + np.exp(fit[1] / fit[0]))), float(fit[0])
 
 
 def calibrate(true: Scores, false: Scores, captioned: Scores) -> Thresholds:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from judge_calibration import asked_everything
 from judge_cases import Photo
 
 from recap.audit.claims.claim import Claim, distinct
@@ -82,25 +83,29 @@ async def time_protocols(photos: Sequence[Photo], count: int, settings: JudgeSet
     settings = replace(settings, no_cache=True)
     async with Fleet(settings) as fleet:
         model = await fleet.default_model()
-        extractors = {
-            "logits": ParserExtractor(),
-            "paper": ModelExtractor(await fleet.engine(model), REPLY_TOKENS),
+        spec = JudgeSpec(model, family_of(model))
+        paper = JudgeSpec(model, spec.family, protocol="paper")
+        ways: dict[str, tuple[Extractor, Judge]] = {
+            "default": (ParserExtractor(), open_judge(spec, fleet, settings)),
+            "never abstaining": (ParserExtractor(), asked_everything(spec, fleet, settings)),
+            "paper": (
+                ModelExtractor(await fleet.engine(model), REPLY_TOKENS),
+                open_judge(paper, fleet, settings),
+            ),
         }
-        rates = []
-        for index, protocol in enumerate(("logits", "paper")):
-            spec = JudgeSpec(model, family_of(model), protocol=protocol)
-            work = partial(
-                _extract_and_judge, extractors[protocol], open_judge(spec, fleet, settings)
-            )
-            await work(photos[-1 - index], 12)  # loads the parser, and compiles the schemas
+        rates = {}
+        for index, (name, way) in enumerate(ways.items()):
+            work = partial(_extract_and_judge, *way)
+            await work(photos[-1 - index], 3)  # loads the parser, and compiles the schemas
             start = time.perf_counter()
-            results = await asyncio.gather(*map(work, photos[index : 2 * count : 2]))
-            rates.append(count / (time.perf_counter() - start))
+            results = await asyncio.gather(*map(work, photos[index :: len(ways)][:count]))
+            rates[name] = len(results) / (time.perf_counter() - start)
             answers = Counter(verdict.answer for verdicts in results for verdict in verdicts)
             empty = sum(not verdicts for verdicts in results)
-            print(f"{protocol}: {rates[-1]:.3f} captions a second, {dict(answers)}", end="")
+            print(f"{name}: {rates[name]:.3f} captions a second, {dict(answers)}", end="")
             print(f", {empty} captions with no claim", flush=True)
-    print(f"{model}, {count} captions each: {rates[0] / rates[1]:.1f}x")
+    gains = {name: round(rate / rates["paper"], 1) for name, rate in rates.items()}
+    print(f"{model}, {count} captions each, against the paper's way: {gains}")
 
 
 async def _extract_and_judge(

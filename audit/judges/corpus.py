@@ -149,7 +149,7 @@ class _Audit:
             own = work.extraction.claims
             verdicts = await judge.check_file(work.row.image, [*own, *self.sightings.claims])
             work.verdicts[judge.spec] = verdicts[: len(own)]
-            self.sightings.add(work.row.key, verdicts[len(own) :])
+            self.sightings.add(work.row.key, judge, verdicts[len(own) :])
             if answers := {verdict.answer for verdict in verdicts} - {"abstained"}:
                 guard.note(answers == {"failed"})
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.parser import parse_claims
@@ -15,10 +16,10 @@ from recap.progress import Progress
 
 Cause = Literal["everywhere", "varies", "unsure"]
 
-# A judge misses some things that are there, so a few rejections prove nothing.
-_MISS_RATE = 0.15
-_FIRM_MISS_RATE = 0.02
-_SIGNIFICANCE = 0.05
+# The share of images that lack the term, under each cause.
+_LACKING_IF_EVERYWHERE = (0.02,)
+_LACKING_IF_IT_VARIES = (0.2, 0.35, 0.5, 0.65)
+_DECISIVE_ODDS = 1.5
 _FEWEST_IMAGES = 3
 _KEYS_IN_A_REPORT = 200
 
@@ -61,12 +62,16 @@ class TermSightings:
         self._terms = terms
         self._claims = {term: claim for term in terms if (claim := term_claim(term))}
         self._seen: dict[str, dict[str, list[Verdict]]] = {term: {} for term in terms}
+        self._evidence: dict[str, dict[str, float]] = {term: {} for term in terms}
         self.claims = list(self._claims.values())
 
-    def add(self, key: str, verdicts: Sequence[Verdict]) -> None:
+    def add(self, key: str, judge: Judge, verdicts: Sequence[Verdict]) -> None:
         """One judge's verdicts on `self.claims` for one image."""
-        for term, verdict in zip(self._claims, verdicts, strict=True):
+        for (term, claim), verdict in zip(self._claims.items(), verdicts, strict=True):
             self._seen[term].setdefault(key, []).append(verdict)
+            if verdict.answered:
+                evidence = self._evidence[term]
+                evidence[key] = evidence.get(key, 0.0) + judge.evidence(claim, verdict)
 
     def diagnoses(self) -> list[TermDiagnosis]:
         return [self._diagnosis(term) for term in self._terms]
@@ -77,7 +82,10 @@ class TermSightings:
         lacking = [key for key, verdict in verdicts.items() if verdict.answer == "no"]
         named = set(self._terms[term])
         wrongly_named = [key for key in lacking if key in named]
-        cause = cause_of(answers)
+        cause = cause_of(sorted(self._evidence[term].values()))
+        showing = sum(verdict.answer == "yes" for verdict in answers)
+        if not (lacking if cause == "varies" else showing):  # nothing to point at
+            cause = "unsure"
         claim = self._claims.get(term)
         return TermDiagnosis(
             term,
@@ -85,7 +93,7 @@ class TermSightings:
             _advice(cause, claim, len(answers), len(wrongly_named)),
             claim.phrase if claim else None,
             len(answers),
-            sum(verdict.answer == "yes" for verdict in answers),
+            showing,
             lacking,
             wrongly_named,
             verdicts,
@@ -102,7 +110,7 @@ async def diagnose_terms(
     sightings = TermSightings(terms)
 
     async def look(judge: Judge, key: str) -> None:
-        sightings.add(key, await judge.check_file(images[key], sightings.claims))
+        sightings.add(key, judge, await judge.check_file(images[key], sightings.claims))
 
     for judge in judges:
         gate = judge.gate(progress or Progress())
@@ -110,30 +118,23 @@ async def diagnose_terms(
     return sightings.diagnoses()
 
 
-def cause_of(verdicts: Sequence[Verdict]) -> Cause:
-    """It varies if there are more rejections than the judge's own misses would explain."""
-    images = len(verdicts)
-    if images < _FEWEST_IMAGES:
+def cause_of(evidence: Sequence[float]) -> Cause:
+    """The cause that better explains each image's evidence (log-odds) for the term being there.
+
+    A count of rejections would not do: a judge doubts small things, but denies absent ones.
+    """
+    if len(evidence) < _FEWEST_IMAGES:
         return "unsure"
-    rejected = sum(verdict.answer == "no" for verdict in verdicts)
-    firmly = sum(verdict.firm for verdict in verdicts)
-    seen = sum(verdict.answer == "yes" for verdict in verdicts)
-    chance = min(
-        binomial_tail(rejected, images, _MISS_RATE), binomial_tail(firmly, images, _FIRM_MISS_RATE)
-    )
-    if chance < _SIGNIFICANCE:
-        return "varies"
-    return "everywhere" if rejected <= images / 4 and seen > images / 2 else "unsure"
+    ratios = np.exp(evidence)
 
+    def log_likelihood(shares: Sequence[float]) -> float:
+        each = [np.log(share + (1 - share) * ratios).sum() for share in shares]
+        return float(np.logaddexp.reduce(each)) - math.log(len(shares))
 
-def binomial_tail(least: int, trials: int, rate: float) -> float:
-    """The binomial chance of `least` or more."""
-
-    def chance(hits: int) -> float:
-        ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(trials - hits + 1)
-        return math.exp(ways + hits * math.log(rate) + (trials - hits) * math.log1p(-rate))
-
-    return sum(map(chance, range(least, trials + 1)))
+    lead = log_likelihood(_LACKING_IF_IT_VARIES) - log_likelihood(_LACKING_IF_EVERYWHERE)
+    if abs(lead) < math.log(_DECISIVE_ODDS):
+        return "unsure"
+    return "varies" if lead > 0 else "everywhere"
 
 
 def _joint(verdicts: Sequence[Verdict]) -> Verdict:

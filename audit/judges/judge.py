@@ -71,6 +71,12 @@ class Judge:
             for claim, question in zip(claims, questions, strict=True)
         ]
 
+    def evidence(self, claim: Claim, verdict: Verdict) -> float:
+        """How strongly a verdict speaks for the claim (above 0) or against it, in log-odds."""
+        return (
+            0.0 if verdict.p_yes is None else self._thresholds[claim.type].evidence(verdict.p_yes)
+        )
+
     async def check_file(self, read: Callable[[], bytes], claims: Sequence[Claim]) -> list[Verdict]:
         """`check`, for an image that is read only if there is something to ask."""
         asked = [self.question(claim) is not None for claim in claims]

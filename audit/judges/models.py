@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from recap.engines.models import model_preset
 from recap.presets import template, template_source
 from recap.settings.judge import JudgeSettings
 
-PAPER_THRESHOLDS = Thresholds(firm_below=0.0, no_below=0.25, yes_from=0.75)
+log = logging.getLogger(__name__)
+
+PAPER_THRESHOLDS = Thresholds(firm_below=0.0, no_below=0.25, yes_from=0.75, even_at=0.5)
 _PAPER_ANSWERS = {"yes": 1.0, "no": 0.0, "uncertain": 0.5}
 _PAPER_REPLY_TOKENS = 400
 _PAPER_QUESTIONS = 32  # as many answers as surely fit in a reply
@@ -52,11 +55,21 @@ class _ModelScorer:
 class LogitScorer(_ModelScorer):
     """One question a claim, on an image that is encoded once; P(yes) is read from the logits."""
 
+    _warned = False
+
     def question(self, claim: Claim) -> str:
         return template(judge_preset(self._spec.model).template).render(claim=claim)
 
     async def score(self, image: bytes, questions: Sequence[str]) -> list[float | None]:
-        return await (await self._engine()).ask(image, questions)
+        scores = await (await self._engine()).ask(image, questions)
+        if not self._warned and {0.0, 1.0}.intersection(scores):
+            self._warned = True
+            log.warning(
+                "The server of %s gives no logprobs: its answers are a bare yes or no, so no "
+                "calibration applies and no rejection is firm.",
+                self._spec.model,
+            )
+        return scores
 
 
 class PaperScorer(_ModelScorer):

@@ -113,7 +113,7 @@ def _cautions(claims: Figures) -> Iterator[str]:
         if judge["kind"] != "vlm":
             continue
         if skipped := [kind for kind, one in judge["by_type"].items() if one["abstained"]]:
-            yield f"{name} is not asked about {', '.join(skipped)} claims: it is near chance."
+            yield f"{name} is not asked about {', '.join(skipped)} claims: it is unreliable there."
         if judge["calibrated"]:
             yield f"{name} gives human captions a risk of {judge['human_risk']:.2f}."
         elif judge["protocol"] == "logits":

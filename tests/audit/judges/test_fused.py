@@ -2,30 +2,30 @@ from functools import partial
 
 import pytest
 from support.judging import with_judges
-from support.scripted_server import numbered_image
+from support.scripted_server import MODEL, ScriptedServer, numbered_image
 
-from recap.audit.judges.fused import TermSightings, cause_of, diagnose_terms, term_claim
-from recap.audit.judges.verdict import Verdict
+from recap.audit.judges.fused import cause_of, diagnose_terms, term_claim
 
-LETTERS = {"y": Verdict("yes"), "n": Verdict("no"), "u": Verdict("uncertain")}
-LETTERS["N"] = Verdict("no", firm=True)
+EVIDENCE = {"Y": 4.0, "y": 1.0, "u": 0.0, "n": -1.0, "N": -4.0}
 
 
 @pytest.mark.parametrize(
     ("said", "cause"),
     [
-        ("yyyyyyyyyyyy", "everywhere"),
-        ("yyyyyyyyyynu", "everywhere"),
-        ("yyyyyynnnnnn", "varies"),
-        ("yyyyyyyyyNNN", "varies"),
-        ("y" * 700 + "n" * 300, "varies"),
-        ("uuuuuuuuyyyy", "unsure"),
-        ("yy", "unsure"),
+        ("YYYYYYYYYYYY", "everywhere"),
+        ("YYYYYYYYYYYN", "everywhere"),
+        ("YYYYYYyyynnn", "everywhere"),
+        ("YYYYYYNNNNNN", "varies"),
+        ("YYYYYYYYYNNN", "varies"),
+        ("NNNNNNNNNNNN", "varies"),
+        ("Y" * 700 + "N" * 300, "varies"),
+        ("uuuuuuuuuuuy", "unsure"),
+        ("YY", "unsure"),
     ],
     ids=lambda value: value[:12],
 )
 def test_cause(said, cause):
-    assert cause_of([LETTERS[letter] for letter in said]) == cause
+    assert cause_of([EVIDENCE[letter] for letter in said]) == cause
 
 
 @pytest.mark.parametrize(
@@ -56,10 +56,19 @@ def test_both_causes_and_the_images_that_lack_the_term(server):
     assert (praise.cause, praise.asked) == ("unsure", None)
 
 
-def test_judges_that_contradict_each_other_leave_an_image_uncertain():
-    sightings = TermSightings({"hat": []})
-    for key, said in (("a", "yn"), ("b", "un"), ("c", "yu")):
-        for letter in said:
-            sightings.add(key, [LETTERS[letter]])
-    verdicts = sightings.diagnoses()[0].verdicts
-    assert [verdict.answer for verdict in verdicts.values()] == ["uncertain", "no", "yes"]
+def test_judges_that_contradict_each_other_leave_an_image_uncertain(server):
+    server.script = lambda call: [0.99, 0.5, 0.99][call.number]
+    images = {str(number): partial(numbered_image, number) for number in range(3)}
+    with ScriptedServer(lambda call: [0.01, 0.01, 0.5][call.number]) as other:
+        (hat,) = with_judges(
+            lambda judges: diagnose_terms(judges, {"hat": images}, images),
+            judge=(f"{MODEL}@{server.url}", f"{MODEL}@{other.url}"),
+        )
+    assert [verdict.answer for verdict in hat.verdicts.values()] == ["uncertain", "no", "yes"]
+
+
+def test_a_judge_that_is_always_uncertain_says_so(server):
+    server.script = lambda call: 0.5
+    images = {str(number): partial(numbered_image, number) for number in range(20)}
+    (hat,) = with_judges(lambda js: diagnose_terms(js, {"hat": []}, images), server=(server.url,))
+    assert hat.cause == "unsure"

@@ -39,10 +39,11 @@ def test_each_answer_and_a_failure_apart(server):
     assert [verdict.firm for verdict in verdicts] == [False, True, False, False, False]
 
 
-def test_without_logprobs_it_answers_but_is_never_firm():
+def test_without_logprobs_it_answers_but_is_never_firm(caplog):
     with ScriptedServer(believe, logprobs=False) as server:
         verdicts = check(IMAGE, ANIMALS[:2], server=(server.url,))
     assert verdicts == [Verdict("yes", 1.0), Verdict("no", 0.0)]
+    assert caplog.text.count("no logprobs") == 1
 
 
 def test_a_judge_sees_one_claim_and_never_the_caption(server):
