@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -18,7 +18,6 @@ from recap.audit.judges.fused import TermSightings
 from recap.audit.judges.judge import Judge, open_judges
 from recap.audit.judges.panel import JudgeSpec, Panel, choose_panel
 from recap.audit.judges.sampling import announce_cost, is_sampled
-from recap.audit.judges.table import ClaimTable, claim_table
 from recap.audit.judges.tally import ClaimTally
 from recap.audit.judges.verdict import Verdict
 from recap.blocking import run_blocking
@@ -27,6 +26,9 @@ from recap.errors import RunError, UsageError
 from recap.gate import Gate
 from recap.progress import Progress
 from recap.settings.judge import ClaimAuditSettings
+
+if TYPE_CHECKING:
+    from recap.audit.judges.table import ClaimTable
 
 ROWS_A_TURN = 20_000  # each model sees this many before the next one takes over
 _EXTRACTIONS_IN_FLIGHT = 128
@@ -58,11 +60,18 @@ def audit_claims(
     terms: Mapping[str, Collection[str]] | None = None,
 ) -> dict[str, Any]:
     """The `claims` object of `total` rows. `terms` gives the keys that name each fused term."""
-    out = settings.claims_out
     sightings = TermSightings(terms or {})
-    with nullcontext() if out is None else claim_table(Path(out)) as table, Progress() as progress:
+    with _table(settings.claims_out) as table, Progress() as progress:
         audit = _Audit(settings, budget, seed, tuple(ignore), sightings, table, progress)
         return run_blocking(audit.run(rows, total))
+
+
+def _table(out: str | None) -> AbstractContextManager["ClaimTable | None"]:
+    if out is None:
+        return nullcontext()
+    from recap.audit.judges.table import claim_table  # Polars is slow to import
+
+    return claim_table(Path(out))
 
 
 @dataclass
@@ -72,7 +81,7 @@ class _Audit:
     seed: int
     ignore: tuple[str, ...]
     sightings: TermSightings
-    table: ClaimTable | None
+    table: "ClaimTable | None"
     progress: Progress
     without_image: int = 0
     rows_to_come: int = 0

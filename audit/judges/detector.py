@@ -84,7 +84,7 @@ def _words() -> dict[str, tuple[str, bool] | None]:
 def _detect(image: bytes, labels: set[str]) -> dict[str, list[float]]:
     """Each label's scores, one for each distinct box, best first."""
     import torch
-    from torchvision.ops import box_convert, nms
+    from torchvision.ops import box_convert, nms  # type: ignore[import-untyped]
 
     picture = open_image(image, 2 * _SIZE["longest_edge"])
     processor, model = _load()

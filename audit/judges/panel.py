@@ -100,7 +100,7 @@ async def _automatic(
     settings: JudgeSettings, fleet: "Fleet", captioner: str | None, notes: list[str]
 ) -> list[JudgeSpec]:
     if settings.server:
-        return [_model_judge(captioner or await fleet.default_model(), None, settings)]
+        return [_model_judge(captioner or await _served_model(fleet), None, settings)]
     first = await fleet.default_model()
     if captioner and family_of(captioner) == family_of(first):
         first = captioner
@@ -117,6 +117,13 @@ async def _automatic(
         except RecapError as error:
             notes.append(f"Going on without one of the second family of judges. {error}")
     return judges
+
+
+async def _served_model(fleet: "Fleet") -> str:
+    try:
+        return await fleet.default_model()
+    except UsageError as error:  # it serves several, and here the choice is of a judge
+        raise UsageError(str(error).replace("--model", "--judge")) from None
 
 
 def _installed(specialist: JudgeSpec) -> JudgeSpec:

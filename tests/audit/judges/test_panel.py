@@ -66,6 +66,13 @@ def test_with_a_server_its_model_judges_and_nothing_is_downloaded(server, downlo
     assert not downloads
 
 
+def test_a_server_of_several_models_needs_a_choice(server):
+    server.models.append("another")
+    with pytest.raises(UsageError, match="with --judge: scripted/vlm, another"):
+        choose(server=(server.url,))
+    assert names(choose(captioner="another", server=(server.url,))) == ["another"]
+
+
 def test_a_missing_extra_is_a_note_under_auto_and_an_error_when_named(monkeypatch):
     monkeypatch.setattr("recap.errors.find_spec", lambda name: name != "rapidocr" or None)
     panel = choose()
