@@ -31,6 +31,8 @@ def retag(tokens: list[Token], caption: str) -> None:
             tag = _ing_word(before, token, after)
         elif tag == "PART":
             tag = _participle(before, token, after)
+        elif tag == "DET" and before.tag == "BE" and token.word in ("both", "all", "each"):
+            tag = "ADV" if after.tag in ("ING", "PART", "PREP") and after.word != "of" else tag
         elif tag != "DET" or token.word == "this":
             tag = _function_word(before, token, after)
         token.tag = tag
@@ -178,6 +180,8 @@ def _participle(before: Token, token: Token, after: Token) -> str:
 def _function_word(before: Token, token: Token, after: Token) -> str:
     word = token.word
     begins_noun = after.tag in _NOMINAL or after.tag == "NUM"
+    if word == "like" and before.word in WORDS["categories"]:
+        token.word = "such as"  # examples, and no comparison
     if word == "her":
         return "POSS" if begins_noun or after.entry.kind or after.tag == "PART" else "PRON"
     if word == "one":

@@ -5,7 +5,7 @@ Only for captions that recap wrote. Light, weather and the time of day stay.
 
 import re
 
-from recap.loop.edits.grammar import cased_like
+from recap.loop.edits.grammar import cased_like, with_article
 from recap.loop.edits.vocabulary import MOOD_NOUNS, words_of
 from recap.text.frames import IMAGE, SHOWS
 from recap.text.literals import STAND_IN
@@ -26,8 +26,10 @@ _TIME = re.compile(
     r"(?:(?:sunny|overcast|cloudy|rainy)(?: day)?|day(?:time|light)?|night(?:time)?|morning"
     r"|afternoon|evening|dusk|dawn|sunset|sunrise|winter))(?=[,.]|$)"
 )
+_WEATHER = re.compile(r"\b(?:overcast|cloudy|sunny|rainy)$")  # which needs no second word
 _ASIDE = re.compile(
     rf",? {_GUESSING}\b|, (?:most )?(?P<adverb>possibly|likely|probably|perhaps|presumably)\b"
+    r"|,? as (?:if|though)\b|, (?:which|and it|but it) (?:could|might|may) be\b"
     r"|, (?:with no|without any|(?:as|and|but) there (?:is|are) no|focusing)\b"
     rf"|,? and the {_MOOD}\b"
     r"|, (?:(?:which|and) )?(?P<effect>add|creat|enhanc|contribut|evok|convey|provid|showcas"
@@ -42,6 +44,8 @@ _GOES_ON = re.compile(
 _ADDS_TO = re.compile(r", where ((?:an?|two|some) [^,]+?) adds? (?:an? \w+ of|to) [^,.]+")
 _STATEMENT = re.compile(
     r"There (?:is|are) no\b|No other\b|It(?: is|['’]s) (?:difficult|hard|unclear|likely|possible)"
+    r"|The [\w ]+ is not (?:clear|clearly visible|visible|fully visible)\b"
+    r"|The (?:overall )?\w+ gives off\b"
     rf"|(?:Overall, t|T)he {_MOOD}\b|The \w+ has an? (?:[\w-]+,? ){{1,3}}{_MOOD}\b"
     rf"|(?:Overall, t|T)h(?:e|is) (?:overall )?{IMAGE} (?:{SHOWS}|conveys|evokes) (?:an?|the) "
     r"(?:[\w-]+,? ){0,3}?(?:moment|essence|routine|environment|sense|atmosphere|beauty|spirit)\b"
@@ -56,11 +60,9 @@ def without_asides(sentence: str, first: bool) -> str:
     if (plain := _ADDS_TO.sub(r", with \1", _EVIDENCE.sub(", with ", sentence))) != sentence:
         return plain
     if time := _TIME.search(sentence):
-        head = sentence[: time.start()]
-        return (
-            cased_like(f"{head}{', ' * bool(head)}{time['time']}", sentence)
-            + sentence[time.end() :]
-        )
+        head, when = sentence[: time.start()], _as_a_setting(time["time"])
+        said = f"{head} {when}" if head else f"It is {time['time']}"
+        return (head if _WEATHER.search(head) else said) + sentence[time.end() :]
     if not first and (statement := _STATEMENT.match(sentence)):
         rest = _WORTH_KEEPING.search(sentence, statement.end())
         if not _HOLDS_A_LITERAL.search(sentence, 0, rest.start() if rest else len(sentence)):
@@ -72,6 +74,16 @@ def without_asides(sentence: str, first: bool) -> str:
         if head and not _HOLDS_A_LITERAL.search(span) and _says_little(aside, span, head):
             return head + sentence[end + bool(goes_on and goes_on["verb"]) :]
     return sentence
+
+
+def _as_a_setting(time: str) -> str:
+    if time.endswith(" day"):
+        return f"on {time}" if time.startswith(("a ", "an ")) else f"on {with_article(time)}"
+    if time.endswith(("sunny", "overcast", "cloudy", "rainy")):
+        return f"in {time} weather"
+    if time.endswith(("night", "dusk", "dawn", "sunset", "sunrise")):
+        return f"at {time}"
+    return f"on {time}" if time.startswith(("a ", "an ")) else f"in the {time}"
 
 
 def _says_little(aside: re.Match[str], span: str, head: str) -> bool:

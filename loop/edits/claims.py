@@ -15,6 +15,8 @@ from recap.loop.edits.claims_writing import write
 from recap.text.literals import term_pattern
 
 _MOST_PASSES = 3  # what is left is parsed afresh, and may show one more mention
+# What "a red cup and a blue cup" comes to without its colours.
+_SAME_ITEM_AGAIN = re.compile(r"\b(an? [a-z]+(?: [a-z]+)?)(?:(?:,|,? and) \1(?=[,.]| and |$))+")
 
 
 def remove_claims(caption: str, rejected: Iterable[Claim], keep: Iterable[str] = ()) -> str:
@@ -61,7 +63,7 @@ def _remove(caption: str, keep: tuple[str, ...], find: Callable[[Parse], Iterabl
             edited = _apply(parsed, safe) if safe else caption
         if edited is None or edited == caption:
             break
-        caption = edited
+        caption = _SAME_ITEM_AGAIN.sub(r"\1", edited)
     return caption
 
 

@@ -22,7 +22,9 @@ _LONGEST_TAG = 3  # words; a longer one is edited as prose
 def prune(parsed: Parse, cuts: Sequence[Cut]) -> Changes:
     changes = Changes(absent={cut.node for cut in cuts if cut.absent})
     for cut in cuts:
-        if cut.words:
+        if cut.words and _is_only_a_category(cut):
+            changes.cut.add(cut.node)
+        elif cut.words:
             grammar.drop_modifier(changes, cut.node, cut.words)
         else:
             _cut_phrase(changes, cut.node)
@@ -35,6 +37,13 @@ def prune(parsed: Parse, cuts: Sequence[Cut]) -> Changes:
         for root in sentence.roots:
             _settle(changes, root.subtree())
     return changes
+
+
+def _is_only_a_category(cut: Cut) -> bool:
+    """What "small objects" would come to without "small"."""
+    noun = cut.node
+    is_bare = len(noun.tokens) == len(cut.words) + 1 and not noun.children
+    return is_bare and noun.head.word in ("objects", "items", "things", "elements")
 
 
 def _is_short(tag: Sentence) -> bool:

@@ -57,12 +57,12 @@ def _is_worth_keeping(node: Node, nodes: list[Node], named: set[str], changes: C
         is_worn = any(above.head.entry.singular in WORDS["worn"] for above in node.ancestry())
         if is_same_thing or is_worn:
             return False
-    elif any(noun.quotes and noun.head.tag != "QUOTE" for noun in nouns):
-        return True
-    elif _is_shown_by_picture(node, changes):
+    elif any(noun.quotes and noun.head.tag != "QUOTE" for noun in nouns) or _is_shown_by_picture(
+        node, changes
+    ):
         return True
     has_pronoun = any(noun.head.tag == "PRON" for noun in nouns)
-    return not has_pronoun and any(_is_news(noun, named) for noun in nouns)
+    return not has_pronoun and any(_is_news(noun, named, changes) for noun in nouns)
 
 
 def _is_shown_by_picture(noun: Node, changes: Changes) -> bool:
@@ -74,10 +74,11 @@ def _is_shown_by_picture(noun: Node, changes: Changes) -> bool:
     return picture not in changes.displaced and is_about_scene(picture) and not is_light
 
 
-def _is_news(noun: Node, named: set[str]) -> bool:
+def _is_news(noun: Node, named: set[str], changes: Changes) -> bool:
     if not noun.visible or not is_thing(noun) or noun.doubted or noun.target in named:
         return False
     is_bare = noun.tokens[0] is noun.head and noun.role != "item" and not noun.children
     if noun.head.entry.kind == "body" or (is_bare and takes_article(noun.head.word)):
         return False
-    return bool(noun.modifiers or noun.children) or noun.target not in _EVERYWHERE
+    is_described = any(words[0] not in changes.gone for words in noun.modifiers)
+    return is_described or bool(noun.children) or noun.target not in _EVERYWHERE

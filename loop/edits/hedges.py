@@ -11,6 +11,8 @@ _ADVERBS = word_set("possibly likely probably perhaps presumably seemingly appar
 _MODALS = word_set("might may could")
 CUES = _APPEARS | _ADVERBS | _MODALS
 
+# Without its hedge such a sentence would assert what its writer said they could not see.
+_REAL_DOUBT = re.compile(r"\b(?:not (?:clear|fully visible|clearly visible)|unclear)\b.*, but\b")
 _WHAT_APPEARS = re.compile(r"\b[Ww]hat (?:(?:appears?|seems?) to be|looks like) ")
 _IT_APPEARS = re.compile(
     r"(?:^It|(?<=, )it|(?<=and )it) (?:(?:appears|seems|is (?:likely|possible)) "
@@ -39,6 +41,8 @@ _SUBJECT = re.compile(
 
 
 def unhedge(sentence: str, words: set[str]) -> str:
+    if _REAL_DOUBT.search(sentence):
+        return sentence
     edited = sentence
     for cues, needed, pattern, replacement in _RULES:
         if not words.isdisjoint(cues) and needed in edited:

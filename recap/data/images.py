@@ -26,7 +26,9 @@ def open_image(data: bytes, max_side: int) -> Image.Image:
         ImageOps.exif_transpose(image, in_place=True)
         profile = image.info.get("icc_profile")
         image = _plain_mode(image)
-        image.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
+        if (scale := max_side / max(image.size)) < 1:
+            size = _scaled(image.size, scale)
+            image = image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2.0)
         return _at_least_shortest_side(_in_srgb_on_white(image, profile), max_side)
     except Exception as error:  # decoders raise many kinds on damaged files
         raise ImageError(f"damaged image: {error}") from None

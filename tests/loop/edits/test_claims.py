@@ -16,6 +16,11 @@ def without(caption, phrases, keep=()):
 
 
 OBJECTS = [
+    ("Two men sit. They are both wearing hats.", "a hat", "Two men sit."),
+    ("A desk holds items like a pen and a cup.", "a pen", "A desk holds items like a cup."),
+    ("A cat sits. A dog lies on a wooden floor.", "a dog|a wooden floor", "A cat sits."),
+    ("A bar with a red cup and a blue cup.", "a red cup|a blue cup", "A bar with a cup."),
+    ("A shelf with books and small objects.", "small objects", "A shelf with books."),
     ("A desk with a lamp, a cup, and a pen.", "a cup", "A desk with a lamp and a pen."),
     ("A desk with a lamp, a cup, and a pen.", "a pen", "A desk with a lamp and a cup."),
     ("A desk with a lamp, a cup, and a pen.", "a lamp|a cup|a pen", "A desk."),

@@ -135,6 +135,10 @@ def test_no_finding_no_change(caption):
         ("A home, as indicated by the presence of a couch.", "A home, with a couch."),
         ("A lamp, creating long shadows.", "A lamp, creating long shadows."),
         ('A door, indicating "EXIT".', 'A door, indicating "EXIT".'),
+        ("A dog. The sky is overcast, suggesting a cloudy day.", "A dog. The sky is overcast."),
+        ("A cat looks up, as if it wants food.", "A cat looks up."),
+        ("A cake on a surface, which could be a desk.", "A cake on a surface."),
+        ("A cake. The surface is not clear, but it appears to be a table.", "A cake."),
     ],
 )
 def test_a_caption_of_our_own_also_loses_guesses_and_absences(caption, repaired):
