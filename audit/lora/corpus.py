@@ -1,21 +1,22 @@
 """A caption set as arrays of word numbers, which every check reads."""
 
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recap.audit.lora.words import Words, parts, segments, word_pattern, words
+from recap.audit.lora.words import Words, parts, pieces, trimmed, word_pattern, words
 
 Numbers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
-_BATCH = 5_000  # segments read by one call of the word pattern
+_BATCH = 5_000  # segments split at a time, to bound the memory of their strings
 
 
 class Corpus:
@@ -24,34 +25,27 @@ class Corpus:
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
         self.size = len(texts)
-        by_caption = list(map(segments, texts))
-        self._read(by_caption)
+        raw: dict[str, int] = defaultdict(count().__next__)
+        piece_ids, sizes = array("i"), []
+        for text in texts:
+            piece_ids.extend(map(raw.__getitem__, found := pieces(text)))
+            sizes.append(len(found))
+        uses = np.asarray(piece_ids), np.repeat(np.arange(self.size), sizes)
+        segments = list(map(trimmed, raw))
+        self._read(segments, *uses)
         if both_ways := self._spelt_both_ways():
-            respelt = [_split_compounds(segment, both_ways) for segment in self.segments]
-            spelling = dict(zip(self.segments, respelt, strict=True))
-            self._read([[spelling[segment] for segment in found] for found in by_caption])
+            self._read([_split_compounds(segment, both_ways) for segment in segments], *uses)
 
-    def _read(self, by_caption: list[list[str]]) -> None:
-        self.segment_numbers: dict[str, int] = defaultdict(count().__next__)
-        self.segment_ids = _numbered(chain.from_iterable(by_caption), self.segment_numbers)
-        self.segment_numbers = dict(self.segment_numbers)
-        self.segments = list(self.segment_numbers)
-        self.segment_caption = np.repeat(np.arange(self.size), list(map(len, by_caption)))
-
-        # Each distinct segment is cut into words once. Number 0 is the comma that ends it.
-        self.numbers: dict[str, int] = defaultdict(count(1).__next__, {",": 0})
-        batches: list[Numbers] = [np.zeros(0, np.int32)]
-        for start in range(0, len(self.segments), _BATCH):
-            text = ",".join(self.segments[start : start + _BATCH]) + ","
-            batches.append(_numbered(word_pattern(text, "|,").findall(text), self.numbers))
-        self.numbers = dict(self.numbers)
+    def _read(self, segments: list[str], piece_ids: Numbers, piece_caption: Numbers) -> None:
+        """`segments` is what each distinct piece comes to. Number 0 is the blank segment."""
+        numbering = defaultdict(count(1).__next__, {"": 0})
+        segment_ids = _numbered(segments, numbering)[piece_ids]
+        self.segment_ids = segment_ids[segment_ids > 0]
+        self.segment_caption = piece_caption[segment_ids > 0]
+        self.segment_numbers, self.segments = dict(numbering), list(numbering)
+        stream, self.numbers = _words_of(self.segments)
         self.vocabulary = list(self.numbers)
-        stream = np.concatenate(batches)
-        ends = np.flatnonzero(stream == 0)
-        sizes = np.diff(ends, prepend=-1) - 1
-        used = sizes[self.segment_ids]
-
-        self.ids = stream[ranges((ends - sizes)[self.segment_ids], used)]
+        self.ids, used = _runs(stream, 0, self.segment_ids)
         """Every word of every caption."""
         self.caption = np.repeat(self.segment_caption.astype(np.int32), used)
         """The caption of each word."""
@@ -118,10 +112,10 @@ class Corpus:
         openings = [self.numbers[p[0]] * width + self.numbers[p[1]] for p in compounds.values()]
         return {
             word
-            for (word, pieces), opens in zip(
+            for (word, spaced), opens in zip(
                 compounds.items(), np.isin(openings, adjacent), strict=True
             )
-            if opens and (len(pieces) == 2 or len(self.find(pieces, "segment")))
+            if opens and (len(spaced) == 2 or len(self.find(spaced, "segment")))
         }
 
 
@@ -133,10 +127,30 @@ def distinct(values: Numbers) -> Numbers:
     return ordered[is_new]
 
 
-def ranges(starts: Numbers, sizes: Numbers) -> Numbers:
-    """range(start, start + size) for each pair, end to end."""
-    offsets: Numbers = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    return offsets + np.arange(len(offsets))
+def _words_of(segments: list[str]) -> tuple[Numbers, dict[str, int]]:
+    """The words of the segments, with a 0 after each segment, and the number of each word.
+
+    The word pattern is slow, so it reads each distinct stretch between spaces only once.
+    """
+    stretches: dict[str, int] = defaultdict(count().__next__)
+    batches = [
+        _numbered((" , ".join(segments[start : start + _BATCH]) + " ,").split(), stretches)
+        for start in range(0, len(segments), _BATCH)
+    ]
+    text = " ".join(stretches) + " "
+    numbers = defaultdict(count(1).__next__, {",": 0, " ": -1})
+    stream = _numbered(word_pattern(text, "|[, ]").findall(text), numbers)
+    del numbers[" "]
+    return _runs(stream, -1, np.concatenate(batches))[0], dict(numbers)
+
+
+def _runs(stream: Numbers, end: int, wanted: Numbers) -> tuple[Numbers, Numbers]:
+    """Cut `stream` at each `end`. Gives the wanted runs end to end, and the size of each."""
+    ends = np.flatnonzero(stream == end)
+    sizes = np.diff(ends, prepend=-1) - 1
+    starts, sizes = (ends - sizes)[wanted], sizes[wanted]
+    places = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return stream[places + np.arange(len(places))], sizes
 
 
 def _numbered(items: Iterable[str], numbers: dict[str, int]) -> Numbers:

@@ -49,7 +49,8 @@ def _is_slip(word: str, meant: str, declared: set[str]) -> bool:
 
 def _as_one_word(corpus: Corpus, trigger: Words, declared: set[str]) -> Iterator[NearMiss]:
     spellings = {" ".join(trigger), "".join(trigger)}
-    for word in corpus.vocabulary[1:]:
+    lengths = range(len("".join(trigger)) - _MOST_EDITS, len(" ".join(trigger)) + _FAR)
+    for word in (word for word in corpus.vocabulary[1:] if len(word) in lengths):
         distance = min([edit_distance(word, spelling) for spelling in spellings])
         if distance <= _MOST_EDITS and _is_slip(word, trigger[-1], declared):
             yield NearMiss((word,), max(distance, 1))

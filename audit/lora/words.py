@@ -25,7 +25,9 @@ _INNER_MARKS = "'’‘_–—-"
 _BEYOND_LATIN = re.compile("[^\x00-\u02ff\u2000-\u20cf]")
 _PLAIN_MARKS = (("’", "'"), ("‘", "'"), ("–", "-"), ("—", "-"))
 CHOICE = re.compile(r"\{[^{}]*\|[^{}]*\}")  # kohya's {a|b}
-_SEGMENT_END = re.compile(r"[,;\n\r、。，；،؛।]|\.(?:\s|$)|\|\|\|")
+_FULL_STOP = re.compile(r"\.(?=\s|$)")
+_ASCII_ENDS = (";", "\n", "\r", "|||")
+_ALL_ENDS = (*_ASCII_ENDS, *"、。，；،؛।")
 
 
 class Located(NamedTuple):
@@ -67,8 +69,16 @@ def words(text: str) -> Words:
 
 def segments(text: str) -> list[str]:
     """The tags of a tag list, or the clauses of prose, normalised."""
-    pieces = _SEGMENT_END.split(_choices_apart(normalise(text)))
-    return [segment for piece in pieces if (segment := " ".join(piece.split()).strip(". "))]
+    return list(filter(None, map(trimmed, pieces(text))))
+
+
+def pieces(text: str) -> list[str]:
+    """The segments before they are trimmed. Some are blank."""
+    return _ends_as_commas(normalise(text)).split(",")
+
+
+def trimmed(piece: str) -> str:
+    return " ".join(piece.split()).strip(". ")
 
 
 def is_unspaced(text: str) -> bool:
@@ -94,10 +104,10 @@ def holds(whole: Sequence[str], part: Sequence[str]) -> bool:
 
 def located_words(caption: str) -> Iterator[Located]:
     """Each word, with its place in the caption as the user wrote it."""
-    marked = _choices_apart(caption)
+    marked = _ends_as_commas(caption)
     segment = end = 0
     for found in word_pattern(caption).finditer(caption):
-        segment += bool(_SEGMENT_END.search(marked[end : found.start()] + "_"))
+        segment += "," in marked[end : found.start()]
         end = found.end()
         yield Located(normalise(found[0]), found.start(), end, segment)
 
@@ -122,11 +132,15 @@ def find_term(caption: str, term: str) -> list[Span]:
     return spans
 
 
-def _choices_apart(text: str) -> str:
-    """Commas in place of the marks of `{a|b}`, whose choices are never read together."""
-    if "|" not in text:
-        return text
-    return CHOICE.sub(lambda found: re.sub("[{|}]", ",", found[0]), text)
+def _ends_as_commas(text: str) -> str:
+    """The same length, with commas for whatever ends a segment, the marks of `{a|b}` included."""
+    if "|" in text:
+        text = CHOICE.sub(lambda found: re.sub("[{|}]", ",", found[0]), text)
+    text = _FULL_STOP.sub(",", text)
+    for end in _ASCII_ENDS if text.isascii() else _ALL_ENDS:
+        if end in text:
+            text = text.replace(end, "," * len(end))
+    return text
 
 
 @cache

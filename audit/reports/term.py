@@ -30,6 +30,9 @@ def to_term(blocks: Iterable[Block], *, color: bool = False, width: int | None =
         width=width or max(60, min(shutil.get_terminal_size((110, 24)).columns, 120)),
         color_system="standard" if color else None,
         force_terminal=color,
+        markup=False,
+        emoji=False,
+        highlight=False,
         force_jupyter=False,
         legacy_windows=False,
     )

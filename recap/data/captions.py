@@ -58,7 +58,8 @@ class Source:
             yield batch
 
     def _folder_batches(self, folder: Folder) -> Iterator[Batch]:
-        yield Batch(bad=[BadRecord(*_parted(record)) for record in folder.bad_records])
+        if folder.bad_records:
+            yield Batch(bad=[BadRecord(*_parted(record)) for record in folder.bad_records])
         for start in range(0, len(folder.entries), BATCH_ROWS):
             batch, images = Batch(), list[Callable[[], bytes] | None]()
             for entry in folder.entries[start : start + BATCH_ROWS]:

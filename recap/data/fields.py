@@ -78,8 +78,8 @@ def parse_json(data: bytes) -> Any:
 
     try:
         return json.loads(data.decode(errors="surrogateescape"))
-    except (ValueError, RecursionError):
-        raise SampleError("not valid JSON") from None
+    except (ValueError, RecursionError) as error:
+        raise SampleError("not valid JSON") from error
 
 
 def find_path(records: Sequence[Any], wanted: Iterable[str]) -> tuple[str, ...] | None:

@@ -84,6 +84,15 @@ def test_bad_json_lines_are_located(tmp_path):
         assert found.startswith(f"line {line}: ") and cause in found
 
 
+def test_a_note_among_file_names_is_no_caption(tmp_path):
+    content = json.dumps({"version": "first try", "a.jpg": "a cat", "b.png": "a dog"})
+    rows, bad = read(tmp_path / "a.json", content)
+    assert (rows, [found[:6] for found in bad]) == (
+        [("a.jpg", "a cat"), ("b.png", "a dog")],
+        ["item 1"],
+    )
+
+
 def test_a_bad_csv_row_spoils_no_other(tmp_path):
     content = (
         'key,caption\na,"two\nlines"\nb,"never closed\nc,fine\nd,one, two\ne\nkey,caption\nf,"ok"\n'
@@ -148,6 +157,7 @@ def test_parquet_rows_of_a_run_that_failed_are_not_bad(tmp_path, monkeypatch):
         ("a.csv", "key,caption\n".encode("utf-16"), "save it as UTF-8"),
         ("a.txt", "a cat\n".encode("utf-16"), "save it as UTF-8"),
         ("a.jsonl", "a cat\n", "not JSON Lines"),
+        ("a.json", '{"a": "x",\n"b" "y"}', "line 2 column 5"),
         ("a.json", JSONL, r"name it \.jsonl"),
         ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-12], "Cannot read"),
         ("a.parquet", "key,caption\n" * 3, "as Parquet"),

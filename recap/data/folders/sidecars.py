@@ -1,6 +1,7 @@
 """The text of a caption file, read and written as people save it."""
 
 import codecs
+import os
 from pathlib import Path
 
 from recap.data.fields import tidy
@@ -16,10 +17,7 @@ def bad_encoding(offset: int) -> Problem:
 
 def read_sidecar(path: str) -> tuple[str, tuple[Problem, ...]]:
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a million Paths are slow)
-            raw = b""
-            while len(raw) <= MOST_BYTES and (more := file.read(1 << 16)):
-                raw += more
+        raw = _first_bytes(path)
     except OSError as error:
         return "", (Problem("unreadable", f"unreadable: {error.strerror}"),)
     if len(raw) > MOST_BYTES:
@@ -33,6 +31,18 @@ def read_sidecar(path: str) -> tuple[str, tuple[Problem, ...]]:
         if "\0" in text:  # UTF-16 with no mark
             problems = (bad_encoding(raw.index(0)),)
     return tidy(text), problems
+
+
+def _first_bytes(path: str) -> bytes:
+    """The whole file, unless it is past the limit. `open` is slower on tiny files."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        raw = b""
+        while len(raw) <= MOST_BYTES and (more := os.read(descriptor, 1 << 14)):
+            raw += more
+        return raw
+    finally:
+        os.close(descriptor)
 
 
 def sidecar_bytes(caption: str, like: Path | None) -> bytes:

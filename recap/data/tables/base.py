@@ -63,7 +63,7 @@ class Table(ABC):
         try:
             with cast(IO[bytes], opener(self.path, "rb")) as file:
                 start = file.read(4096)
-                if b"\0" in start:
+                if 50 * start.count(0) > len(start) or start[:2] in (b"\xff\xfe", b"\xfe\xff"):
                     raise UsageError(f"{self.path} is not UTF-8 text (UTF-16?): save it as UTF-8.")
                 file.seek(3 * start.startswith(b"\xef\xbb\xbf"))
                 yield file

@@ -9,6 +9,7 @@ import msgspec
 
 from recap.data.batches import BATCH_BYTES, BATCH_ROWS, Batch, checked_batch
 from recap.data.fields import CAPTION_NAMES, dig, find_path, parse_json
+from recap.data.folders.index import names_an_image
 from recap.data.tables.base import PROBED_RECORDS, Table
 from recap.errors import SampleError, UsageError
 
@@ -83,10 +84,9 @@ class Json(_Records):
                     raise UsageError(f"{self.path} is over 1 GiB: save it as JSON Lines.")
         document = _parsed(bytes(data))
         if not isinstance(document, dict | list):
-            raise UsageError(
-                f"{self.path} is not a valid JSON object or list; if it has one object to a line, "
-                "name it .jsonl."
-            )
+            cause = getattr(document, "__cause__", None) or "it is a single value"
+            hint = "; if it has one object to a line, name it .jsonl" * ("Extra data" in str(cause))
+            raise UsageError(f"{self.path} is not a JSON object or list ({cause}){hint}.")
         if isinstance(document, dict):
             self.items_key = self._list_of_records(document)
             document = document if self.items_key is None else document[self.items_key]
@@ -94,6 +94,11 @@ class Json(_Records):
         self._items = list(document.values()) if isinstance(document, dict) else document
         if any(isinstance(item, dict) for item in self._items[:PROBED_RECORDS]):
             self._choose(self._items[:PROBED_RECORDS])
+        first = (self._names or [])[:PROBED_RECORDS]
+        if self._names and 2 * sum(map(names_an_image, first)) > len(first):
+            stray = SampleError("its key is not a file name, as the others are")
+            pairs = zip(self._names, self._items, strict=True)
+            self._items = [item if "." in name else stray for name, item in pairs]
 
     @property
     def keyed(self) -> bool:
