@@ -1,6 +1,5 @@
 """`recap audit`: how good a caption set is, or which of several is better."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,11 @@ from typing import Any
 from recap.audit.one_set import audit_set
 from recap.audit.report import Report
 from recap.audit.surface.pools import load_pools
+from recap.cluster import cluster_of
 from recap.data.captions import Source, find_sources
-from recap.data.files import write_whole
-from recap.data.inputs import Inputs, expand, names_of
+from recap.data.files import Location, is_same, location, write_whole
+from recap.data.inputs import Inputs, expand, is_folder, names_of
+from recap.data.remote import without_secrets
 from recap.errors import UsageError
 from recap.settings.audit import AuditSettings
 from recap.settings.base import load_settings
@@ -24,26 +25,29 @@ def audit_captions(inputs: Inputs = (), **options: Any) -> Report:
     current folder. With `out` it also writes the report there. Bad input raises `UsageError`.
     """
     settings = load_settings(AuditSettings, options)
+    settings.check_cluster()
+    if settings.ray and settings.claims_out:
+        raise UsageError("--claims-out is one table from one process: leave out --ray.")
     names = _set_names(names_of(inputs), settings)
     pools = load_pools(settings.pool)
     if settings.encoder:
         load_encoder(settings.encoder)
     sets = [_sources(each, settings) for each in names]
-    out = Path(settings.out).expanduser() if settings.out else None
+    out = location(settings.out, writing=True) if settings.out else None
     if out:
         _check_out(out, [source for sources in sets for source in sources], settings)
-    if settings.compare:
-        from recap.audit.compare import compare_sets
+    with cluster_of(settings) as cluster:
+        if settings.compare:
+            from recap.audit.compare import compare_sets
 
-        report = compare_sets(sets, [each[0] for each in names], settings, pools)
-    else:
-        label = names[0][0] + (f" and {len(names[0]) - 1:,} more" if names[0][1:] else "")
-        report = audit_set(sets[0], label, settings, pools)
+            report = compare_sets(sets, [_label(each) for each in names], settings, pools, cluster)
+        else:
+            report = audit_set(sets[0], _label(names[0]), settings, pools, cluster)
     if out:
         from recap.audit.reports.output import render
 
         text = render(report, settings.report_format, settings=settings).encode()
-        if out.exists() and not out.is_file():  # a pipe or a device
+        if isinstance(out, Path) and out.exists() and not out.is_file():  # a pipe or a device
             out.write_bytes(text)
         else:
             write_whole(out.resolve(), text)
@@ -61,6 +65,10 @@ def _set_names(names: list[str], settings: AuditSettings) -> list[list[str]]:
     return [[name] for name in names]
 
 
+def _label(names: list[str]) -> str:
+    return without_secrets(names[0]) + (f" and {len(names) - 1:,} more" if names[1:] else "")
+
+
 def _sources(names: list[str], settings: AuditSettings) -> list[Source]:
     with_images = bool(settings.trigger or settings.judges_claims or settings.images_dir)
     return find_sources(
@@ -68,20 +76,20 @@ def _sources(names: list[str], settings: AuditSettings) -> list[Source]:
     )
 
 
-def _check_out(out: Path, sources: Sequence[Source], settings: AuditSettings) -> None:
+def _check_out(out: Location, sources: Sequence[Source], settings: AuditSettings) -> None:
     """A report never replaces what it is about."""
-    if out.is_dir():
+    if is_folder(out):
         raise UsageError(f"--out {out} is a folder: name a file.")
-    if not out.is_file():
+    if not out.exists():
         return
-    read = {os.fspath(source.path) for source in sources} | set(settings.pool)
+    read = set(settings.pool)
     for source in sources:
         entries = source.folder.entries if source.folder else []
         read |= {
             entry.source for entry in entries if entry.source and not _is_report(entry.caption)
         }
         read |= {entry.image for entry in entries if entry.image}
-    if any(Path(name).exists() and out.samefile(name) for name in read):
+    if any(is_same(out, path) for path in (*map(Path, read), *(s.path for s in sources))):
         raise UsageError(f"--out {out} is one of the inputs: name another file.")
 
 

@@ -19,6 +19,7 @@ from recap.audit.surface.stats import BLOCK, SurfaceStats, text_hashes
 from recap.audit.surface.threads import in_threads
 from recap.audit.surface.windows import Mask, Units
 from recap.audit.targets import WORD_MEASURES, fewest_captions, has_words
+from recap.cluster import Cluster
 from recap.data.batches import encodable
 from recap.data.captions import Source
 from recap.settings.audit import AuditSettings
@@ -44,9 +45,12 @@ def compare_sets(
     names: Sequence[str],
     settings: AuditSettings,
     pools: Sequence[Pool],
+    cluster: Cluster | None,
 ) -> Report:
     """`compare` holds each set's own report, and `comparison` the matched figures."""
-    reports = [audit_set(s, name, settings, pools) for s, name in zip(sets, names, strict=True)]
+    reports = [
+        audit_set(s, name, settings, pools, cluster) for s, name in zip(sets, names, strict=True)
+    ]
     guessed = [word for report in reports for word in report["input"]["guessed_lead"]]
     matched = match(sets, settings.lead_words)
     n, budgets = len(matched.rows[0][0]), settings.budgets

@@ -1,29 +1,35 @@
 """The audit of one caption set: surface figures, LoRA checks and claims in one report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from recap.audit.report import Report, make_report, rounded
-from recap.audit.scan import Scan, is_saved_stats, scan
+from recap.audit.scan import Scan, is_saved_stats, scan, scan_on
 from recap.audit.surface.figures import plain_figures, surface_object
 from recap.audit.surface.pools import Pool
 from recap.audit.surface.stats import SurfaceStats
 from recap.audit.targets import choose_profile
 from recap.data.batches import encodable
-from recap.data.captions import ShardImages, Source
-from recap.data.files import write_whole
+from recap.data.captions import Source
+from recap.data.files import location, write_whole
 from recap.data.folders import Folder
 from recap.errors import UsageError
 from recap.settings.audit import STATS_SUFFIX, AuditSettings
 
 if TYPE_CHECKING:
     from recap.audit.lora.checks import LoraAudit
+    from recap.cluster import Cluster
 
 
 def audit_set(
-    sources: Sequence[Source], label: str, settings: AuditSettings, pools: Sequence[Pool]
+    sources: Sequence[Source],
+    label: str,
+    settings: AuditSettings,
+    pools: Sequence[Pool],
+    cluster: "Cluster | None" = None,
 ) -> Report:
     budgets = settings.budgets
     saved = any(map(is_saved_stats, sources))
@@ -35,7 +41,8 @@ def audit_set(
         lora = _lora_audit(sources, folders, label, settings)
     guessed = lora.lead_words if lora and not settings.trigger else ()
     blank = [SurfaceStats(b, settings.lead_words, settings.encoder, guessed) for b in budgets]
-    found = scan(sources, blank, pools)
+    cluster = cluster if len(sources) > 1 else None
+    found = scan_on(cluster, sources, blank, pools) if cluster else scan(sources, blank, pools)
     stats = found.stats[0]
     rows = stats.totals["captions"] + stats.totals["empty"]
     if not rows and not folders:
@@ -43,15 +50,20 @@ def audit_set(
         raise UsageError(f"{label} holds no caption that can be read{why}.")
     if settings.stats_out:
         name = settings.stats_out.removesuffix(STATS_SUFFIX) + STATS_SUFFIX
-        write_whole(Path(name).expanduser(), stats.to_bytes())
+        write_whole(location(name, writing=True), stats.to_bytes())
     profile = choose_profile(
         settings.profile,
         trigger=bool(settings.trigger),
         folder_size=rows if len(folders) == len(sources) else None,
     )
+    claims, gallery = None, None
+    if settings.counts_claims:
+        from recap.audit.set_claims import claims_of
+
+        claims, gallery = claims_of(sources, rows, settings, lora, cluster)
     report = make_report(
         surface_object(stats, pools),
-        claims=_claims(sources, rows, settings, lora) if settings.counts_claims else None,
+        claims=claims,
         profile=profile,
         budget=budgets[0],
         pools=pools,
@@ -60,6 +72,11 @@ def audit_set(
     swept = sorted(found.stats, key=lambda each: each.budget) if len(budgets) > 1 else []
     report["sweep"] = rounded([{"budget": s.budget, **plain_figures(s, pools)} for s in swept])
     report["input"] = _about_input(sources, label, found) | {"guessed_lead": list(guessed)}
+    if settings.report_format == "html":
+        from recap.audit.exhibition import unjudged_gallery
+
+        gallery = gallery or unjudged_gallery(sources, stats, settings, lora)
+        report["gallery"] = msgspec.to_builtins(gallery, str_keys=True)
     return report | (lora.report if lora else {})
 
 
@@ -67,8 +84,8 @@ def _about_input(sources: Sequence[Source], label: str, found: Scan) -> dict[str
     return {
         "name": encodable(label),
         "files": len(sources),
-        "formats": sorted({source.format for source in sources}),
-        "caption_fields": sorted({source.field for source in sources if source.field}),
+        "formats": sorted(found.formats),
+        "caption_fields": sorted(found.fields),
         "failed_rows": found.totals["failed"],
         "bad_records": found.totals["bad"],
         "bad": found.bad,
@@ -94,26 +111,3 @@ def _lora_audit(
             unread=[name for f in folders for name in f.unread],
         )
     return audit_lora(whole, settings, encodable(label), settings.encoder)
-
-
-def _claims(
-    sources: Sequence[Source], total: int, settings: AuditSettings, lora: "LoraAudit | None"
-) -> dict[str, Any]:
-    from recap.audit.judges.corpus import Captioned, audit_claims
-
-    def rows(images: ShardImages | None) -> Iterator[Captioned]:
-        for source in sources:
-            for batch in source.batches(images):
-                readers = batch.images or [None] * len(batch.keys)
-                yield from map(Captioned, batch.keys, batch.captions, readers)
-
-    with ShardImages() as images:
-        return audit_claims(
-            rows(images if settings.judges_claims else None),
-            total,
-            settings,
-            budget=settings.budgets[0],
-            seed=settings.seed,
-            ignore=lora.lead_words if lora else settings.lead_words,
-            terms=lora.flagged_terms() if lora else {},
-        )

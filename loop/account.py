@@ -17,7 +17,7 @@ _STOPS = {
     "no gain": "another round would gain nothing",
     "round limit": "it reached the round limit, which --rounds raises",
 }
-_KINDS = {"text": "text edited", "claims": "claims removed", "recaption": "recaptioned"}
+KINDS = {"text": "text edited", "claims": "claims removed", "recaption": "recaptioned"}
 
 
 class Round(msgspec.Struct):
@@ -25,11 +25,33 @@ class Round(msgspec.Struct):
     flagged: int
     changed: dict[str, int]  # captions, by kind of repair
     seconds: float
-    figures: dict[str, float | None] = {}  # afterwards, as the steering judge sees them
+
+
+class Trace(msgspec.Struct):
+    """Each figure before repair and after each round, as the steering judge sees it."""
+
+    sums: dict[str, list[float]] = {}  # over sets; one that has stopped keeps its last value
+    sets: dict[str, int] = {}
+
+    def add(self, verdicts: Sequence[Figures]) -> None:
+        for verdict in verdicts:
+            if verdict["value"] is not None and verdict["status"] != "meaningless":
+                self.sums.setdefault(verdict["figure"], []).append(verdict["value"])
+                self.sets[verdict["figure"]] = 1
+
+    def merge(self, other: "Trace") -> None:
+        for figure, theirs in other.sums.items():
+            mine = self.sums.get(figure, [0.0])
+            steps = range(max(len(mine), len(theirs)))
+            self.sums[figure] = [mine[: s + 1][-1] + theirs[: s + 1][-1] for s in steps]
+            self.sets[figure] = self.sets.get(figure, 0) + other.sets[figure]
+
+    def means(self) -> dict[str, list[float]]:
+        return {f: [round(s / self.sets[f], 6) for s in sums] for f, sums in self.sums.items()}
 
 
 def merge_rounds(mine: Sequence[Round], theirs: Sequence[Round]) -> list[Round]:
-    """The rounds of two sets of captions as one. Figures do not add up, so they are left out."""
+    """The rounds of two sets of captions as one."""
     return [_sum(a, b) if a and b else a or b for a, b in zip_longest(mine, theirs)]
 
 
@@ -43,12 +65,12 @@ def loop_blocks(loop: Figures, surface: Figures | None = None) -> list[Block]:
             [
                 str(one["round"]),
                 f"{one['flagged']:,}",
-                *(f"{one['changed'].get(kind, 0):,}" for kind in _KINDS),
+                *(f"{one['changed'].get(kind, 0):,}" for kind in KINDS),
                 f"{one['seconds']:,.1f}",
             ]
             for one in loop["rounds"]
         ]
-        blocks.append(Table(["round", "flagged", *_KINDS.values(), "seconds"], rows, range(1, 6)))
+        blocks.append(Table(["round", "flagged", *KINDS.values(), "seconds"], rows, range(1, 6)))
     if surface and "before" in loop:
         before = _axes(loop["before"]["surface"], loop["before"]["claims"])
         after = _axes(surface, loop["after"]["claims"])

@@ -22,6 +22,7 @@ _TEXT_FAULTS = {
     "loop": "loops",
 }
 _MARGIN = 0.7  # aim this far under a target, since new captions bring some of the fault back
+_LEAST_KEPT = 0.8  # of its supported claims
 _MOST_STOCK = 0.25  # the share of captions that one round rewrites for their stock phrases
 
 Gram = tuple[str, ...]
@@ -46,6 +47,11 @@ class Faults:
         """Higher is better. No gain further right makes up for a loss further left."""
         style = len(self.openings) + bool(self.phrases)
         return -len(self.text), -len(self.rejected), -self.shortfall, -style, self.supported
+
+    def gives_way_to(self, rival: "Faults") -> bool:
+        """Fresher wording alone is not worth much of what a sound caption says."""
+        says_enough = rival.supported >= _LEAST_KEPT * self.supported
+        return rival.score > self.score and (self.is_flawed or says_enough)
 
     @property
     def reasons(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from recap.audit.judges.tally import ClaimTally
 from recap.audit.surface.figures import measure
 from recap.audit.surface.pools import Pool
 from recap.audit.targets import missed, verdicts
-from recap.loop.account import Round
+from recap.loop.account import Round, Trace
 from recap.loop.blame import Blame
 from recap.loop.examining import Examiner
 from recap.loop.items import Change, Item, Reading
@@ -31,6 +31,7 @@ class Outcome:
     rounds: list[Round] = field(default_factory=list)
     before: ClaimTally | None = None  # as the steering judge saw the captions; None with no round
     after: ClaimTally | None = None
+    trace: Trace = field(default_factory=Trace)
 
 
 @dataclass(frozen=True)
@@ -64,30 +65,31 @@ class _Session:
         self._readings: dict[Item, Reading] = {}
         self._rejected: dict[Item, list[str]] = {}  # in any caption that the item has had
         self._rounds: list[Round] = []
+        self._trace = Trace()
         self._round_started = time.monotonic()
         self._gap = math.inf  # before the latest round of recaptioning
 
     async def run(self, items: list[Item]) -> Outcome:
         rules = self._rules
         polished = await self._polish({item: item.caption for item in items}, 1)
-        before = rules.examiner.tally({i: p.first for i, p in polished.items()}, rules.budget)
+        first = {item: result.first for item, result in polished.items()}
+        before = rules.examiner.tally(first, rules.budget)
         for item, result in polished.items():
             self._adopt(item, result.last, result.changes)
         if flagged := sum(bool(result.changes) for result in polished.values()):
             self._close_round(flagged)
+            self._trace.add(await asyncio.to_thread(self._verdicts, first))
         stopped = None
         while not stopped:
             stopped = await self._recaption_round()
         for item, reading in self._readings.items():
             item.suggestion = suggest(item, reading) if item.users else None
         after = rules.examiner.tally(self._readings, rules.budget)
-        return Outcome(stopped, self._rounds, before, after)
+        return Outcome(stopped, self._rounds, before, after, self._trace)
 
     async def _recaption_round(self) -> Stop | None:
         rules, number = self._rules, len(self._rounds) + 1
         judged, blame = await asyncio.to_thread(self._audit)
-        if self._rounds:
-            self._rounds[-1].figures = {verdict["figure"]: verdict["value"] for verdict in judged}
         replaceable = {
             item: reading
             for item, reading in self._readings.items()
@@ -106,7 +108,7 @@ class _Session:
         candidates = await self._polish({i: written[i] for i in faults if i in written}, number)
         rivals = blame.faults({item: result.last for item, result in candidates.items()})
         for item, result in candidates.items():
-            if rivals[item].score > faults[item].score:
+            if faults[item].gives_way_to(rivals[item]):
                 change = Change(number, "recaption", faults[item].reasons, item.caption)
                 self._adopt(item, result.last, [change, *result.changes])
         self._close_round(len(faults))
@@ -136,16 +138,22 @@ class _Session:
         self._round_started = now
 
     def _audit(self) -> tuple[list[dict[str, Any]], Blame]:
-        rules = self._rules
         readings = {**self._peers, **self._readings}
+        judged = self._verdicts(readings)
+        self._trace.add(self._verdicts(self._readings) if self._peers else judged)
         captions = [reading.text for reading in readings.values()]
-        lead = tuple({term: None for item in readings for term in item.keep})
-        surface = measure(
-            [item.key for item in readings], captions, rules.pools, rules.budget, lead
-        )
+        return judged, Blame(captions, judged, self._rules.budget, _lead(readings))
+
+    def _verdicts(self, readings: Mapping[Item, Reading]) -> list[dict[str, Any]]:
+        rules = self._rules
+        keys, captions = [item.key for item in readings], [r.text for r in readings.values()]
+        surface = measure(keys, captions, rules.pools, rules.budget, _lead(readings))
         claims = claims_object(rules.examiner.tally(readings, rules.budget))
-        judged = verdicts(surface, claims, rules.profile)
-        return judged, Blame(captions, judged, rules.budget, lead)
+        return verdicts(surface, claims, rules.profile)
+
+
+def _lead(items: Iterable[Item]) -> tuple[str, ...]:
+    return tuple({term: None for item in items for term in item.keep})
 
 
 def _gap(judged: Sequence[Mapping[str, Any]]) -> float:

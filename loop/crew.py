@@ -27,7 +27,13 @@ from recap.text.encoders import load_encoder
 log = logging.getLogger(__name__)
 
 
-async def freeze(settings: RunSettings, fleet: Fleet) -> Frozen:
+async def freeze(settings: RunSettings) -> Frozen:
+    """This loads no model."""
+    async with Fleet(settings) as fleet:
+        return await _choose(settings, fleet)
+
+
+async def _choose(settings: RunSettings, fleet: Fleet) -> Frozen:
     model = settings.model or await fleet.default_model()
     await fleet.engine(model)
     await fleet.pin(model)
@@ -55,7 +61,11 @@ async def assemble(
     extractor = await open_extractor(settings, fleet)
     names = ", ".join(judge.spec.name for judge in judges) or "none"
     log.info("Captioner: %s. Policy: %s. Judges: %s.", frozen.model, frozen.policy.name, names)
-    writer = Writer(Captioner(engine, frozen.policy, settings.seed), progress)
+    for line in fleet.plan():
+        log.info("%s.", line)
+    writer = Writer(
+        Captioner(engine, frozen.policy, settings.seed), progress, settings.error_budget
+    )
     examiner = Examiner(judges, progress, extractor, settings.judge_fraction, settings.seed)
     reporter = Reporter(settings, frozen, pools, output)
     rounds = frozen.policy.rounds

@@ -8,7 +8,7 @@ import msgspec
 
 from recap.audit.judges.panel import Panel
 from recap.captioning.policy import Policy
-from recap.data.files import write_whole
+from recap.data.files import Location, read_if_there, write_once
 from recap.errors import UsageError
 from recap.settings.base import as_dict, flag
 from recap.settings.run import RunSettings
@@ -18,6 +18,7 @@ VERSION = 1
 _FREE = (
     *("out", "limit", "format", "shard_size", "captions", "images_dir", "no_cache"),
     *("engine", "server", "concurrency", "timeout", "vllm_command", "vllm_arg"),
+    *("tensor_parallel", "ray", "workers", "rank", "world_size", "retry_failed", "error_budget"),
 )
 
 
@@ -30,19 +31,21 @@ class Frozen(msgspec.Struct, frozen=True):
     version: int = VERSION
 
     @classmethod
-    def read(cls, path: Path) -> Self | None:
-        if not path.is_file():
+    def read(cls, path: Location) -> Self | None:
+        if (content := read_if_there(path)) is None:
             return None
         try:
-            stored = msgspec.json.decode(path.read_bytes())
+            stored = msgspec.json.decode(content)
             if stored["version"] > VERSION:
                 raise UsageError(f"{path} was written by a later recap: upgrade to carry on.")
             return msgspec.convert(stored, cls)
         except (msgspec.DecodeError, KeyError, TypeError) as error:
             raise UsageError(f"{path} is damaged ({error}): use another --out.") from None
 
-    def write(self, path: Path) -> None:
-        write_whole(path, msgspec.json.format(msgspec.json.encode(self)))
+    def claim(self, path: Location) -> bool:
+        """False if another run has just begun the output in another way."""
+        content = msgspec.json.format(msgspec.json.encode(self))
+        return write_once(path, content) == content
 
     @property
     def id(self) -> str:

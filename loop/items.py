@@ -67,6 +67,7 @@ class Item:
     users: bool = False  # the user brought it, so it is changed only with care
     keep: tuple[str, ...] = ()  # terms that survive every repair and claim nothing
     hint: str | None = None
+    retry: int = 0  # of --retry-failed, which needs other seeds than those that failed
     fitter: Fitter = field(default_factory=Fitter)
     error: str | None = None  # why it has no caption
     notes: tuple[str, ...] = ()  # what had to be done to the model's reply

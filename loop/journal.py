@@ -8,13 +8,12 @@ import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import msgspec
 
-from recap.data.files import write_whole
+from recap.data.files import Location, listing, read_if_there, write_whole
 from recap.errors import UsageError
 
 ValueT = TypeVar("ValueT")
@@ -31,15 +30,16 @@ class _Page(msgspec.Struct):
 class Journal:
     """Without a folder it remembers only while the process lives."""
 
-    def __init__(self, folder: Path | None = None, settings_id: str = "") -> None:
+    def __init__(self, folder: Location | None = None, settings_id: str = "") -> None:
         self._folder = folder
         self._settings_id = settings_id
         self._entries: dict[str, dict[str, Any]] = defaultdict(dict)
         self._unsaved: dict[str, list[str]] = defaultdict(list)
         self._pages = 0
-        for path in sorted(folder.glob(f"*.{settings_id}.*.json")) if folder else ():
-            self._pages += 1
-            self._read(path)
+        for name in listing(folder) if folder else ():
+            if folder and f".{settings_id}." in name and name.endswith(".json"):
+                self._pages += 1
+                self._read(folder / name)
 
     def has(self, stage: str, key: str) -> bool:
         return key in self._entries[stage]
@@ -53,15 +53,16 @@ class Journal:
         if self._folder:
             self._unsaved[stage].append(key)
 
-    def _take_unsaved(self) -> dict[Path, bytes]:
+    def _take_unsaved(self) -> dict[Location, bytes]:
         """New files for all that was put since the last call. None of them ever changes."""
         unsaved, self._unsaved = self._unsaved, defaultdict(list)
         files = {}
         for stage, keys in unsaved.items():
+            assert self._folder
             entries = {key: self._entries[stage][key] for key in keys}
             self._pages += 1  # a later page overrides an earlier one
             name = f"{stage}.{self._settings_id}.{self._pages:08}-{secrets.token_hex(4)}.json"
-            files[(self._folder or Path()) / name] = msgspec.json.encode(_Page(VERSION, entries))
+            files[self._folder / name] = msgspec.json.encode(_Page(VERSION, entries))
         return files
 
     @asynccontextmanager
@@ -71,7 +72,8 @@ class Journal:
         async def save_regularly() -> None:
             while True:
                 await asyncio.sleep(SAVE_SECONDS)
-                await asyncio.to_thread(_write, self._take_unsaved())
+                if files := self._take_unsaved():
+                    await asyncio.to_thread(_write, files)
 
         finished = False
         try:
@@ -84,9 +86,9 @@ class Journal:
             if keep or not finished:
                 _write(self._take_unsaved())
 
-    def _read(self, path: Path) -> None:
+    def _read(self, path: Location) -> None:
         try:
-            page = msgspec.json.decode(path.read_bytes(), type=_Page)
+            page = msgspec.json.decode(read_if_there(path) or b"", type=_Page)
         except msgspec.DecodeError:
             return  # what it held is asked again
         if page.version > VERSION:
@@ -94,6 +96,7 @@ class Journal:
         self._entries[path.name.partition(".")[0]] |= page.entries
 
 
-def _write(files: dict[Path, bytes]) -> None:
+def _write(files: dict[Location, bytes]) -> None:
     for path, content in files.items():
-        write_whole(path, content)
+        with suppress(FileNotFoundError):  # another run has just finished the shard
+            write_whole(path, content)

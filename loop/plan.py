@@ -3,17 +3,21 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from recap.data.files import write_whole
+from recap.audit.surface.threads import in_threads
+from recap.data.files import Location, listing, write_once
 from recap.data.folders import Entry, Folder
+from recap.data.remote import Remote
 from recap.data.samples import Sample, as_text, folder_sample, shard_samples
 from recap.errors import UsageError
+from recap.loop.output import Output
 from recap.settings.shared import InputSettings
 
 VERSION = 1
@@ -41,7 +45,7 @@ class Task:
     """A part, and where its input is now."""
 
     part: Part
-    path: Path
+    path: Location
     images: dict[str, Entry] | None = None  # a folder's, by name
 
     @contextmanager
@@ -54,13 +58,30 @@ class Task:
             yield [folder_sample(key, name, self.images.get(name)) for key, name in files]
 
 
+@dataclass(frozen=True)
+class Order:
+    """What a worker is to do with a task."""
+
+    task: Task
+    limit: int | None = None  # a trial takes only the first samples
+    draw: int | None = None  # only caption so many, for the steering sample
+    retry: bool = False  # only the error rows of a finished shard
+    cards: int = 0  # how many of its captions go into the report's gallery
+
+    @property
+    def name(self) -> str:
+        return self.task.part.name
+
+
 class Plan:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Location) -> None:
         self._folder = folder
         self._new: list[Part] = []
+        self._named: set[str] = set()
         self.parts: dict[str, Part] = {}
-        for path in sorted(folder.glob("*.json")):
-            page = msgspec.json.decode(path.read_bytes(), type=_Page)
+        self._pages = [name for name in listing(folder) if name.endswith(".json")]
+        for name in self._pages:
+            page = msgspec.json.decode((folder / name).read_bytes(), type=_Page)
             self.parts |= {part.name: part for part in page.parts}
         self._taken = {name.lower() for name in self.parts}
         self._by_source: dict[str, list[Part]] = {}
@@ -70,33 +91,55 @@ class Plan:
         for source in self._by_source:
             self._by_file_name.setdefault(Path(source).name, []).append(source)
 
-    def save(self) -> None:
-        if self._new:
-            content = msgspec.json.encode(_Page(VERSION, self._new))
-            number = len(list(self._folder.glob("*.json")))
-            name = f"{number:05}-{hashlib.sha256(content).hexdigest()[:12]}.json"
-            write_whole(self._folder / name, content)
-            self._new = []
+    def save(self) -> bool:
+        """False if another run has just added other parts, so that this plan is out of date."""
+        if not self._new:
+            return True
+        content = msgspec.json.encode(_Page(VERSION, self._new))
+        return write_once(self._folder / f"{len(self._pages):05}.json", content) == content
 
-    def for_shard(self, path: Path, started: Iterable[str]) -> Task:
-        """`started` names the parts that have work on disk, whose input must be as it was."""
-        status, source = path.stat(), as_text(path.resolve())
-        known = self._by_source.get(source, [])
-        if known and (known[0].size, known[0].modified) == (status.st_size, status.st_mtime_ns):
-            return Task(known[0], path)
-        digest = _digest(path, status.st_size)
-        known = known or [part for part in self._moved(source) if part.digest == digest]
-        if known and known[0].digest == digest:
-            return Task(known[0], path)
+    def for_shards(self, paths: Sequence[Location], output: Output) -> dict[Location, Task]:
+        """A shard that has work in the output must be as it was."""
+        sources = {path: as_text(path.resolve()) for path in paths}
+        self._named = set(sources.values())
+        parts = {path: self._unchanged(path, sources[path], output) for path in paths}
+        unknown = [path for path in paths if not parts[path]]
+        is_remote = any(isinstance(path, Remote) for path in unknown)
+        found = in_threads(_identify, unknown, waits=True) if is_remote else map(_identify, unknown)
+        for path, identity in zip(unknown, found, strict=True):
+            parts[path] = self._part_for(path, sources[path], identity, output.started)
+        return {path: Task(part, path) for path, part in parts.items() if part}
+
+    def _unchanged(self, path: Location, source: str, output: Output) -> Part | None:
+        """Its part, if that can be told without reading it or asking for it."""
+        if not (known := self._by_source.get(source)):
+            return None
+        if isinstance(path, Path):
+            status = path.stat()
+            same = (known[0].size, known[0].modified) == (status.st_size, status.st_mtime_ns)
+        elif path.listed:
+            same = _identify(path).digest == known[0].digest
+        else:
+            same = path.is_web and output.is_done(known[0].name)
+        return known[0] if same else None
+
+    def _part_for(
+        self, path: Location, source: str, identity: "_Identity", started: Container[str]
+    ) -> Part:
+        known = self._by_source.get(source) or [
+            part for part in self._moved(source) if part.digest == identity.digest
+        ]
+        if known and known[0].digest == identity.digest:
+            return known[0]
         if known and known[0].name in started:
             raise UsageError(
                 f"{path} has changed since it was captioned: put the old one back, "
                 "or use another --out."
             )
         stem = re.sub(r"(?i)\.(tar|tar\.gz|tgz)$", "", as_text(path.name))
-        parent = as_text(path.resolve().parent.name)
+        parent = re.sub(r"[:\\]", "_", as_text(path.resolve().parent.name))
         name = known[0].name if known else self._free_name(stem, f"{parent}-{stem}")
-        return Task(self._add(Part(name, source, status.st_size, status.st_mtime_ns, digest)), path)
+        return self._add(Part(name, source, *identity))
 
     def for_folder(
         self, path: Path, folder: Folder, wanted: Sequence[Entry], shard_size: int
@@ -112,12 +155,20 @@ class Plan:
             files = {_free_key(e, source, keys): _name(e) for e in new[start : start + shard_size]}
             name = self._free_name(f"{len(self.parts):05}")
             parts = [*parts, self._add(Part(name, source, 0, files=files))]
-        return [Task(part, path, images) for part in parts]
+        return [
+            Task(part, path, {name: images[name] for name in part.files.values() if name in images})
+            for part in parts
+        ]
 
     def _moved(self, source: str) -> list[Part]:
         """Parts of an input of the same name that is no longer where it was."""
-        gone = [s for s in self._by_file_name.get(Path(source).name, ()) if not Path(s).exists()]
+        gone = [s for s in self._by_file_name.get(Path(source).name, ()) if self._is_gone(s)]
         return [part for old in gone for part in self._by_source[old]]
+
+    def _is_gone(self, source: str) -> bool:
+        return (
+            source not in self._named and not (Remote if "://" in source else Path)(source).exists()
+        )
 
     def _free_name(self, *choices: str) -> str:
         numbered = (f"{choices[-1]}-{number}" for number in range(2, 2**31))
@@ -145,9 +196,23 @@ def _free_key(entry: Entry, source: str, taken: set[str]) -> str:
     return key
 
 
-def _digest(path: Path, size: int) -> str:
-    """Of the size, start and end: enough to tell one shard from another without reading it."""
+class _Identity(NamedTuple):
+    size: int
+    modified: int
+    digest: str
+
+
+def _identify(path: Location) -> _Identity:
+    """By the size, start and end: enough to tell one shard from another without reading it."""
+    if isinstance(path, Remote):
+        try:
+            size, stamp = path.facts()
+        except FileNotFoundError:
+            raise UsageError(f"There is no such file, or its server is down: {path}.") from None
+        return _Identity(size, 0, hashlib.sha256(f"{size}{stamp}".encode()).hexdigest()[:16])
+    status = path.stat()
     with path.open("rb") as file:
         start = file.read(_SAMPLED_BYTES)
-        file.seek(max(0, size - _SAMPLED_BYTES))
-        return hashlib.sha256(b"%d%b%b" % (size, start, file.read())).hexdigest()[:16]
+        file.seek(max(0, status.st_size - _SAMPLED_BYTES))
+        digest = hashlib.sha256(b"%d%b%b" % (status.st_size, start, file.read()))
+    return _Identity(status.st_size, status.st_mtime_ns, digest.hexdigest()[:16])

@@ -1,22 +1,20 @@
 """The output of a folder that has no --out: captions beside the images that lack one."""
 
 import logging
-import shutil
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from recap.data.files import write_whole
+from recap.data.files import remove_tree, write_whole
 from recap.data.folders import Concept, Entry, Folder
 from recap.data.samples import Sample
 from recap.loop.frozen import Frozen
-from recap.loop.items import Item
 from recap.loop.journal import Journal
 from recap.loop.output import STATE, Output
 from recap.loop.repairing.changes import Change
 from recap.loop.repairing.history import History
 from recap.loop.repairing.layouts import layout_of
+from recap.loop.tables import Row
 from recap.settings.run import RunSettings
 
 log = logging.getLogger(__name__)
@@ -27,8 +25,6 @@ _SHARED = "another image would get the same caption file: rename one of them"
 class Sidecars(Output):
     """Each run keeps its tables and audit in a numbered folder under `.recap/`."""
 
-    done_suffix = ".audit.json"
-
     def __init__(self, path: Path, folder: Folder, settings: RunSettings) -> None:
         runs = sorted((path / STATE).glob("run-*/run.json"))
         last = Frozen.read(runs[-1]) if runs else None
@@ -37,7 +33,8 @@ class Sidecars(Output):
         if not last or difference or (runs[-1].parent / "finished").exists():
             number += 1
         root = path / STATE / f"run-{number:04}"
-        super().__init__(root, root)
+        super().__init__(root, tars=False, state=root)
+        self.page = path / STATE / self.page.name
         self._folder = folder
         self.folder_size = len(folder.entries)
         self.implied_words = {word for concept in folder.concepts for word in _words(concept)}
@@ -60,29 +57,23 @@ class Sidecars(Output):
         concept = sample.entry and sample.entry.concept
         return _words(concept) if concept else ()
 
-    def store(
-        self,
-        name: str,
-        captioned: Sequence[tuple[Sample, Item]],
-        audit: bytes,
-        origin: dict[str, Any],
-    ) -> None:
+    def store(self, name: str, captioned: Sequence[tuple[Sample, Row]], audit: bytes) -> None:
         with self._one_writer, self._history.locked():
             changes, keys = [], dict[Path, list[str]]()
-            for sample, item in captioned:
+            for sample, row in captioned:
                 if sample.entry and self._is_still_wanted(sample.entry):
-                    key, caption = sample.entry.key, item.fitter.caption(item.caption)
+                    key, caption = sample.entry.key, row["caption"]
                     changes.append(Change(key, sample.entry.caption, caption, ("no caption",)))
                     keys.setdefault(self._folder.caption_path(sample.entry), []).append(key)
             if writes := self._folder.writes({change.key: change.after for change in changes}):
                 self._history.commit(writes, keys, changes, [], self._layout, settings="run")
-        write_whole(self.audit(name), audit)
+        super().store(name, captioned, audit)
 
     def finish(self, captioned: int) -> None:
         super().finish(captioned)
         write_whole(self.root / "finished", b"")
         if not captioned:
-            shutil.rmtree(self.root)
+            remove_tree(self.root)
 
     def _is_still_wanted(self, entry: Entry) -> bool:
         """A sidecar that appeared while the model worked is the user's."""

@@ -1,17 +1,20 @@
 """The Parquet table beside each shard: one row for every input sample."""
 
+import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 
-from recap.data.files import whole_file
+from recap.audit.gallery import standing
 from recap.loop.examining import Finding
 from recap.loop.items import Item
 from recap.text.frames import opens_with_frame
 
-VERSION = 1
+Row = dict[str, Any]
+
+VERSION = RECORD_VERSION = 1
 _SCHEMA = {
     "key": pl.String,
     "caption": pl.String,
@@ -26,33 +29,32 @@ _SCHEMA = {
     "judged": pl.Boolean,
     "supported": pl.UInt32,
     "rejected": pl.UInt32,
+    "record": pl.String,
 }
 
 
-def write_table(
-    path: Path, items: Sequence[Item], files: Sequence[str | None], findings: Mapping[Item, Finding]
-) -> None:
-    rows = [
-        _row(item, findings.get(item)) | {"file": file}
-        for item, file in zip(items, files, strict=True)
-    ]
+def table_bytes(rows: Sequence[Row]) -> bytes:
     table = pl.DataFrame({name: [row.get(name) for row in rows] for name in _SCHEMA}, _SCHEMA)
-    with whole_file(path) as file:
-        table.write_parquet(file, metadata={"recap_format_version": str(VERSION)})
+    table.write_parquet(file := io.BytesIO(), metadata={"recap_format_version": str(VERSION)})
+    return file.getvalue()
 
 
-def read_captions(path: Path, first: bool = False) -> tuple[list[str], list[str]]:
+def read_rows(content: bytes) -> list[Row]:
+    return pl.read_parquet(content).to_dicts()
+
+
+def read_captions(content: bytes, first: bool = False) -> tuple[list[str], list[str]]:
     """The keys and captions of the rows that have one; as they were before repair if `first`."""
-    with path.open("rb") as file:
-        table = pl.read_parquet(file, columns=["key", "caption", "first_caption"])
+    table = pl.read_parquet(content, columns=["key", "caption", "first_caption"])
     table = table.drop_nulls("caption")
     captions = table["first_caption"].fill_null(table["caption"]) if first else table["caption"]
     return table["key"].to_list(), captions.to_list()
 
 
-def _row(item: Item, finding: Finding | None) -> dict[str, Any]:
+def row_of(item: Item, finding: Finding | None, origin: Mapping[str, Any]) -> Row:
     if item.error:
         return {"key": item.key, "status": "error", "error": item.error, "judged": False}
+    record = {"version": RECORD_VERSION, **origin, "notes": item.notes, "repairs": item.changes}
     row = {
         "key": item.key,
         "caption": item.fitter.caption(item.caption),
@@ -63,11 +65,9 @@ def _row(item: Item, finding: Finding | None) -> dict[str, Any]:
         "frame": opens_with_frame(item.caption),
         "claims": finding and len(finding.claims),
         "judged": bool(finding and finding.verdicts),
+        "record": msgspec.json.encode(record).decode(),
     }
     if finding and finding.verdicts:
-        by_claim = [
-            {v.answer for v in given} for given in zip(*finding.verdicts.values(), strict=True)
-        ]
-        row["rejected"] = sum("no" in answers for answers in by_claim)
-        row["supported"] = sum("yes" in answers and "no" not in answers for answers in by_claim)
+        standings = list(map(standing, zip(*finding.verdicts.values(), strict=True)))
+        row |= {name: standings.count(name) for name in ("supported", "rejected")}
     return row

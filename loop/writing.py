@@ -14,10 +14,11 @@ CAPTIONING = "Captioning"
 
 
 class Writer:
-    def __init__(self, captioner: Captioner, progress: Progress) -> None:
+    def __init__(self, captioner: Captioner, progress: Progress, error_budget: float = 0.5) -> None:
         self._captioner = captioner
         self._gate = Gate(lambda: captioner.engine.capacity, progress)
-        self._budget = ErrorBudget()
+        self._budget = ErrorBudget(error_budget)
+        self.backlog = 0  # first captions not yet asked for
 
     async def caption(self, items: Sequence[Item], journal: Journal) -> None:
         """Give each item that has no caption one, or else an error."""
@@ -25,26 +26,32 @@ class Writer:
 
         async def one(item: Item) -> None:
             nonlocal model_failures
+            self.backlog -= 1
             try:
                 written = await self._write(item, journal, None)
+            except ImageError as error:
+                item.error = str(error)
+                self._budget.end(item)
             except SampleError as error:
                 item.error = str(error)
-                if not isinstance(error, ImageError):
-                    model_failures += 1
-                    self._budget.record(item.error)
+                model_failures += not item.retry  # one that fails again is no news
+                self._budget.end(item, *[item.error] * (not item.retry))
             else:
                 item.caption, item.notes = written.body, written.notes
-                self._budget.record(None)
+                self._budget.end(item, None)
 
         wanting = []
         for item in items:
             if saved := journal.get("caption", item.key, Written):
                 item.caption, item.notes = saved.body, saved.notes
+                self._budget.end(item, None)  # or a resumed shard would seem to be all failures
             elif not (item.caption or item.error):
+                self._budget.begin(item)
                 wanting.append(item)
+        self.backlog += len(wanting)
         await self._gate.each(CAPTIONING, wanting, one)
-        if 2 * model_failures > len(items):
-            self._budget.check()
+        if model_failures > self._budget.share * len(items):
+            self._budget.check_all()
 
     async def recaption(self, wanted: Mapping[Item, Feedback], journal: Journal) -> dict[Item, str]:
         """Candidates to replace captions. An item whose every attempt fails gets none."""
@@ -65,7 +72,7 @@ class Writer:
             return saved
         if item.image is None:
             raise ImageError("no image")
-        image = item.image()
-        written = await self._captioner.write(item.key, image, item.fitter, item.hint, feedback)
+        image, draw = item.image(), item.key + f"/retry {item.retry}" * bool(item.retry)
+        written = await self._captioner.write(draw, image, item.fitter, item.hint, feedback)
         journal.put(stage, item.key, written)
         return written

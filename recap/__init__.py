@@ -11,6 +11,7 @@ _HOMES = {
     "audit_captions": "recap.audit.api",
     "repair": "recap.loop.repairing.api",
     "undo": "recap.loop.repairing.undo",
+    "status": "recap.loop.status",
     "build_pool": "recap.audit.surface.pools",
     "RecapError": "recap.errors",
     "UsageError": "recap.errors",

@@ -48,8 +48,8 @@ def run_blocking(coroutine: Coroutine[Any, Any, ResultT]) -> ResultT:
     try:
         return result.result()
     except ExceptionGroup as group:
-        raise _first_error(group) from None
+        raise first_error(group) from None
 
 
-def _first_error(error: Exception) -> Exception:
-    return _first_error(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+def first_error(error: Exception) -> Exception:
+    return first_error(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

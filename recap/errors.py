@@ -19,6 +19,10 @@ class RunError(RecapError):
     """The work could not go on: a dead engine, a full disk."""
 
 
+class EngineDied(RunError):
+    """A model's process that recap started has gone. Another start may succeed."""
+
+
 class Stopped(RecapError):
     """A signal ended the work, and what was finished is saved."""
 

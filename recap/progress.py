@@ -68,9 +68,16 @@ class Progress:
     def foresee(self, stage: str, more: int) -> None:
         self._stages.setdefault(stage, _Stage()).foreseen = more
 
-    def advance(self, stage: str) -> None:
+    def done(self, stage: str) -> int:
+        return self._stages[stage].done if stage in self._stages else 0
+
+    def counts(self) -> dict[str, tuple[int, int]]:
+        """For each stage, the items queued and those done."""
+        return {name: (stage.known, stage.done) for name, stage in self._stages.items()}
+
+    def advance(self, stage: str, items: int = 1) -> None:
         state = self._stages[stage]
-        state.done += 1
+        state.done += items
         state.updated = time.monotonic()
         if not self._live and state.updated - self._last_line > LINE_SECONDS:
             self._last_line = state.updated

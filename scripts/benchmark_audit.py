@@ -200,7 +200,8 @@ class Benchmarks:
             f"{sum(path.stat().st_size for path in paths) / 1e9:.1f} GB: webdataset "
             f"{library.seconds:.2f} s ({float(library.output):.2f} s without start-up); recap "
             f"{ours.seconds:.2f} s ({float(call.output):.2f} s); "
-            f"{library.seconds / ours.seconds:.1f}x ({float(library.output) / float(call.output):.1f}x)"
+            f"{library.seconds / ours.seconds:.1f}x "
+            f"({float(library.output) / float(call.output):.1f}x)"
         )
 
     def formats(self) -> None:

@@ -44,7 +44,9 @@ def caption(options: argparse.Namespace) -> Captions:
         outs = {seed: options.work / f"{name}-{seed}" for seed in options.seeds}
         for seed, out in outs.items():
             recap.run(options.data / "photos", out=out, seed=seed, **settings)
-        tables = (read_captions(out / "00000.parquet", first) for out in outs.values())
+        tables = (
+            read_captions((out / "00000.parquet").read_bytes(), first) for out in outs.values()
+        )
         return [dict(zip(*table, strict=True)) for table in tables]
 
     return {

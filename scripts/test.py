@@ -29,7 +29,7 @@ def main() -> int:
         help="add the contract tests against `vllm` on PATH, or the one that RECAP_TEST_VLLM names",
     )
     options, for_pytest = parser.parse_known_args()
-    set_up("local,dev")
+    set_up("local,ray,s3,dev")
     codes = [
         python("-m", "ruff", "check"),
         python("-m", "ruff", "format", "--check"),

@@ -20,3 +20,15 @@ def private_cache(tmp_path_factory, monkeypatch):
 def server():
     with ScriptedServer() as scripted:
         yield scripted
+
+
+@pytest.fixture(scope="session")
+def storage():
+    from moto.server import ThreadedMotoServer
+    from support.storage import s3_through_relay
+
+    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    moto.start()
+    with s3_through_relay(f"http://127.0.0.1:{moto.get_host_and_port()[1]}") as relay:
+        yield relay
+    moto.stop()

@@ -12,9 +12,10 @@ import msgspec
 
 from recap.audit.claims.extractors import Extraction, Extractor
 from recap.audit.claims.parser import parse_claims
+from recap.audit.gallery import Exhibit
 from recap.audit.judges.extraction import open_extractor
 from recap.audit.judges.figures import claims_object
-from recap.audit.judges.fused import TermSightings
+from recap.audit.judges.fused import TermDiagnosis, TermSightings
 from recap.audit.judges.judge import Judge, open_judges
 from recap.audit.judges.panel import JudgeSpec, Panel, choose_panel
 from recap.audit.judges.sampling import announce_cost, is_sampled
@@ -49,8 +50,36 @@ class _Work:
     extraction: Extraction | None = None
     verdicts: dict[JudgeSpec, list[Verdict]] = field(default_factory=dict)
 
+    def exhibit(self) -> Exhibit:
+        claims = self.extraction.claims if self.extraction else ()
+        row, verdicts = self.row, list(self.verdicts.values())
+        return Exhibit(row.key, row.caption, row.image, claims, verdicts)
 
-def audit_claims(
+
+@dataclass
+class Judged:
+    """What has been found of some rows' claims. Parts of a set merge."""
+
+    tally: ClaimTally
+    notes: list[str]
+    without_image: int
+    diagnoses: list[TermDiagnosis]
+
+    def merge(self, other: "Judged") -> None:
+        self.tally.merge(other.tally)
+        self.notes = list(dict.fromkeys(self.notes + other.notes))
+        self.without_image += other.without_image
+
+    def report(self, captioner: str | None) -> dict[str, Any]:
+        """The `claims` object."""
+        notes = list(self.notes)
+        if self.tally.judges and (count := self.without_image):
+            notes.append(f"Captions with no image are counted but not judged: {count:,}.")
+        fused = [msgspec.to_builtins(one.brief()) for one in self.diagnoses]
+        return claims_object(self.tally, captioner) | {"notes": notes, "fused_terms": fused}
+
+
+def judge_rows(
     rows: Iterable[Captioned],
     total: int,
     settings: ClaimAuditSettings,
@@ -58,11 +87,12 @@ def audit_claims(
     seed: int = 0,
     ignore: Collection[str] = (),
     terms: Mapping[str, Collection[str]] | None = None,
-) -> dict[str, Any]:
-    """The `claims` object of `total` rows. `terms` gives the keys that name each fused term."""
+    show: Callable[[list[Exhibit]], None] | None = None,
+) -> Judged:
+    """`terms` gives the keys that name each fused term. `show` gets the rows for a gallery."""
     sightings = TermSightings(terms or {})
     with _table(settings.claims_out) as table, Progress() as progress:
-        audit = _Audit(settings, budget, seed, tuple(ignore), sightings, table, progress)
+        audit = _Audit(settings, budget, seed, tuple(ignore), sightings, table, progress, show)
         return run_blocking(audit.run(rows, total))
 
 
@@ -83,10 +113,11 @@ class _Audit:
     sightings: TermSightings
     table: "ClaimTable | None"
     progress: Progress
+    show: Callable[[list[Exhibit]], None] | None
     without_image: int = 0
     rows_to_come: int = 0
 
-    async def run(self, rows: Iterable[Captioned], total: int) -> dict[str, Any]:
+    async def run(self, rows: Iterable[Captioned], total: int) -> Judged:
         async with Fleet(self.settings) as fleet:
             extractor = await open_extractor(self.settings, fleet)
             tally = ClaimTally(extractor.name, self.budget)
@@ -102,11 +133,17 @@ class _Audit:
                     await self._judge(judge, turn)
                 for work in turn:
                     self._count(work, tally)
+                if self.show:
+                    self.show([work.exhibit() for work in turn])
                 turn = await asyncio.to_thread(list, islice(sampled, ROWS_A_TURN))
-        report = claims_object(tally, self.settings.captioner)
-        report["notes"] = [*panel.notes, *self._notes(panel)]
-        diagnoses = self.sightings.diagnoses() if judges else []
-        return report | {"fused_terms": [msgspec.to_builtins(one.brief()) for one in diagnoses]}
+        notes = list(panel.notes)
+        if self.settings.protocol == "paper" and self.settings.extractor == "parser":
+            notes.append(
+                "The paper's figures come from a language model's claims: set --extractor too."
+            )
+        return Judged(
+            tally, notes, self.without_image, self.sightings.diagnoses() if judges else []
+        )
 
     def _sampled(self, rows: Iterable[Captioned], tally: ClaimTally) -> Iterator[_Work]:
         for row in rows:
@@ -123,7 +160,7 @@ class _Audit:
                 f"--judge-fraction {self.settings.judge_fraction:g} picks none of the "
                 f"{total:,} captions: raise it."
             )
-        if not self.settings.judges_claims:
+        if not (self.settings.judges_claims and (first or total)):
             return Panel()
         if not any(work.row.image for work in first):
             raise UsageError(
@@ -181,12 +218,6 @@ class _Audit:
             tally.add(row.key, row.caption, extraction.claims, work.verdicts, extraction.discarded)
         if self.table:
             self.table.add(row.key, row.caption, extraction.claims, work.verdicts)
-
-    def _notes(self, panel: Panel) -> Iterator[str]:
-        if panel.judges and self.without_image:
-            yield f"Captions with no image are counted but not judged: {self.without_image:,}."
-        if self.settings.protocol == "paper" and self.settings.extractor == "parser":
-            yield "The paper's figures come from a language model's claims: set --extractor too."
 
 
 @dataclass

@@ -33,6 +33,8 @@ class TermDiagnosis(msgspec.Struct, frozen=True, omit_defaults=True):
     showing: int
     lacking: list[str]
     wrongly_named: list[str]  # lacking, although their captions name it
+    shown_in: list[str]
+    unsure_of: list[str]
     verdicts: dict[str, Verdict] = {}
 
     def brief(self) -> "TermDiagnosis":
@@ -41,6 +43,8 @@ class TermDiagnosis(msgspec.Struct, frozen=True, omit_defaults=True):
             self,
             lacking=self.lacking[:_KEYS_IN_A_REPORT],
             wrongly_named=self.wrongly_named[:_KEYS_IN_A_REPORT],
+            shown_in=self.shown_in[:_KEYS_IN_A_REPORT],
+            unsure_of=self.unsure_of[:_KEYS_IN_A_REPORT],
             verdicts={},
         )
 
@@ -96,6 +100,8 @@ class TermSightings:
             showing,
             lacking,
             wrongly_named,
+            [key for key, verdict in verdicts.items() if verdict.answer == "yes"],
+            [key for key, verdict in verdicts.items() if verdict.answer == "uncertain"],
             verdicts,
         )
 

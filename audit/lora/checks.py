@@ -1,5 +1,6 @@
 """All the LoRA checks of one caption set."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,8 @@ from recap.audit.lora.words import words
 from recap.data.folders import Folder
 from recap.errors import UsageError
 from recap.settings.lora import LoraSettings
+
+_NAME_END = re.compile(r" [~=]+ |[,:] | \(")  # in a finding's details
 
 
 def audit_lora(
@@ -94,6 +97,22 @@ class LoraAudit:
             if term.needs_fixing:
                 flagged.setdefault(term.term, [entries[n].key for n in term.captions.tolist()])
         return flagged
+
+    def findings_by_key(self) -> dict[str, list[str]]:
+        """For a gallery: the CRITICAL and WARNING findings that name each caption."""
+        from recap.audit.gallery import fused_label
+
+        keys = {self._dataset.name(entry): entry.key for entry in self._dataset.entries}
+        found = {fused_label(term): holders for term, holders in self.flagged_terms().items()}
+        for fix in self.report["fixes"]:
+            if fix["severity"] != "INFO":
+                parts = (p for detail in fix["details"] for p in (detail, *_NAME_END.split(detail)))
+                found[fix["kind"].replace("_", " ")] = [keys[p] for p in parts if p in keys]
+        by_key: dict[str, list[str]] = {}
+        for label, holders in found.items():
+            for key in set(holders):
+                by_key.setdefault(key, []).append(label)
+        return by_key
 
     @cached_property
     def report(self) -> dict[str, Any]:

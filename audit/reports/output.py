@@ -1,4 +1,4 @@
-"""A report as text: for a terminal, as Markdown or as JSON."""
+"""A report as text: for a terminal, or as Markdown, JSON or HTML."""
 
 import json
 import os
@@ -28,8 +28,14 @@ def render(
     if "comparison" in report:
         from recap.audit.reports.comparison import comparison_blocks
 
-        return render_blocks(comparison_blocks(report, settings), form, color=color)
-    return render_blocks(report_blocks(report, settings), form, color=color)
+        blocks = comparison_blocks(report, settings)
+    else:
+        blocks = report_blocks(report, settings)
+    if form == "html":
+        from recap.audit.reports.html.page import audit_page
+
+        return audit_page(report, blocks)
+    return render_blocks(blocks, form, color=color)
 
 
 def render_blocks(blocks: Iterable[Block], form: str = "term", *, color: bool = False) -> str:

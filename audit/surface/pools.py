@@ -15,7 +15,7 @@ import numpy as np
 from recap import configs
 from recap.audit.surface.bigrams import BUCKETS, Shares, bigram_buckets, divergence
 from recap.audit.surface.windows import Indices, Units
-from recap.data.files import write_whole
+from recap.data.files import Location, is_same, write_whole
 from recap.data.inputs import Inputs, expand
 from recap.errors import UsageError
 from recap.settings.base import load_settings, nearest
@@ -81,7 +81,7 @@ def build_pool(prompts: Inputs, out: str | os.PathLike[str], **options: Any) -> 
     The table holds counts of hashed word pairs, and none of the text.
     """
     paths, target = expand(prompts), Path(out).expanduser()
-    if target.is_dir() or any(target.exists() and target.samefile(path) for path in paths):
+    if target.is_dir() or any(target.exists() and is_same(target, path) for path in paths):
         raise UsageError(f"--out {target} is a folder or an input: name a new file.")
     count, buckets, counts = _count(paths, load_settings(PoolSettings, options))
     if not len(buckets):
@@ -101,7 +101,7 @@ def occupied(buckets: Indices) -> tuple[Indices, Indices]:
     return hit, counts[hit]
 
 
-def _count(paths: Iterable[Path], settings: PoolSettings) -> tuple[int, Indices, Indices]:
+def _count(paths: Iterable[Location], settings: PoolSettings) -> tuple[int, Indices, Indices]:
     from recap.data.captions import read_prompts
 
     prompts, counts = 0, np.zeros(BUCKETS, np.int64)

@@ -12,10 +12,16 @@ ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
 
 _MOST_THREADS = 6  # more only queue for the interpreter lock
+_WAITING_THREADS = 16
 
 
-def in_threads(work: Callable[[ItemT], ResultT], items: Iterable[ItemT]) -> Iterator[ResultT]:
-    """`map`, in order, that reads only a few items ahead. One item alone starts no thread."""
+def in_threads(
+    work: Callable[[ItemT], ResultT], items: Iterable[ItemT], waits: bool = False
+) -> Iterator[ResultT]:
+    """`map`, in order, that reads only a few items ahead. One item alone starts no thread.
+
+    Work that mostly `waits`, as for storage, gets more threads than there are cores.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:
@@ -27,7 +33,7 @@ def in_threads(work: Callable[[ItemT], ResultT], items: Iterable[ItemT]) -> Iter
     # and each batch no longer pays for fresh pages.
     np.empty(30 * 2**20, np.uint8)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, _MOST_THREADS)
+    threads = _WAITING_THREADS if waits else min(cores or 1, _MOST_THREADS)
     waiting: deque[Future[ResultT]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in chain(first, items):

@@ -2,21 +2,24 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from operator import add
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
+from recap.audit.gallery import Gallery
 from recap.audit.surface.figures import surface_object
 from recap.audit.surface.stats import SurfaceStats
 from recap.audit.targets import missed, verdicts
+from recap.loop.account import Trace
 from recap.loop.repairing.changes import Change
 from recap.loop.repairing.parts import Stored
 from recap.settings.repair import RepairSettings
 
 if TYPE_CHECKING:
+    from recap.audit.judges.fused import TermDiagnosis
     from recap.audit.judges.tally import ClaimTally
     from recap.audit.lora.checks import LoraAudit
-    from recap.loop.repairing.fused import Finding
 
 VERSION = 1
 MOST_LISTED = 1000  # changes in the report of a written repair; its record has them all
@@ -35,8 +38,9 @@ class Account:
         self.questions: list[str] = []
         self.stale_caches: list[str] = []
         self.stored: list[Stored] = []
-        self.findings: dict[str, Finding] = {}
+        self.findings: dict[str, TermDiagnosis] = {}
         self.dropped: dict[str, list[int]] = {}  # term: captions it left now, and still is in
+        self.gallery, self.trace = Gallery(), Trace()
         self._settings = settings
         self._changed = 0
         self._reasons: Counter[str] = Counter()
@@ -57,15 +61,19 @@ class Account:
 
     def add_lora(self, side: str, audit: "LoraAudit") -> None:
         report = audit.report
-        total = self._lora.setdefault(side, {"critical": 0, "warning": 0, "fixes": [], "fused": {}})
-        total["critical"] += report["summary"]["critical"]
-        total["warning"] += report["summary"]["warning"]
-        total["fixes"] += [fix for fix in report["fixes"] if fix["severity"] != "INFO"]
-        total["fused"] |= {
+        fixes = [fix for fix in report["fixes"] if fix["severity"] != "INFO"]
+        fused = {
             term.term: {"share": term.df_ratio, "severity": term.severity}
             for term in audit.terms
             if term.needs_fixing
         }
+        self._add_lora(side, report["summary"] | {"fixes": fixes, "fused": fused})
+
+    def _add_lora(self, side: str, found: Mapping[str, Any]) -> None:
+        total = self._lora.setdefault(side, {"critical": 0, "warning": 0, "fixes": [], "fused": {}})
+        for name in ("critical", "warning", "fixes"):
+            total[name] += found[name]
+        total["fused"] |= found["fused"]
 
     def add_claims(self, side: str, tally: "ClaimTally") -> None:
         if self._tallies.setdefault(side, tally) is not tally:
@@ -75,6 +83,9 @@ class Account:
         self._changed += len(changes)
         for reasons, count in Counter(change.reasons for change in changes).items():
             self._reasons.update(dict.fromkeys(reasons, count))
+        self._list(changes)
+
+    def _list(self, changes: Sequence[Change]) -> None:
         self.changes += (
             changes[: MOST_LISTED - len(self.changes)] if self._settings.writes else changes
         )
@@ -87,6 +98,31 @@ class Account:
         work["flagged"] += flagged
         work["changed"] += Counter(changed)
         work["seconds"] = round(work["seconds"] + seconds, 2)
+
+    def merge(self, other: "Account") -> None:
+        """Add what another worker did."""
+        self.captioner, self.steering = (
+            self.captioner or other.captioner,
+            self.steering or other.steering,
+        )
+        self._changed += other._changed
+        self._list(other.changes)
+        for name in ("suggestions", "withheld", "questions", "stale_caches", "stored"):
+            getattr(self, name).extend(getattr(other, name))
+        for name in ("skipped", "findings", "stops", "_reasons"):
+            getattr(self, name).update(getattr(other, name))
+        for name in ("gallery", "trace"):
+            getattr(self, name).merge(getattr(other, name))
+        for term, counts in other.dropped.items():
+            self.dropped[term] = list(map(add, counts, self.dropped.get(term, (0, 0))))
+        for work in other._rounds.values():
+            self.add_work(*work.values())
+        for side, stats in other._stats.items():
+            self._stats[side].merge(stats)
+        for side, tally in other._tallies.items():
+            self.add_claims(side, tally)
+        for side, found in other._lora.items():
+            self._add_lora(side, found)
 
     def report(self, inputs: Sequence[str], pools: Any) -> dict[str, Any]:
         settings = self._settings
@@ -117,11 +153,13 @@ class Account:
             "loop": {
                 "stopped": {} if settings.apply else dict(stops),
                 "rounds": [w | {"changed": dict(w["changed"])} for w in self._rounds.values()],
+                "trace": self.trace.means(),
             },
             "fused": self.findings,
             "dropped": {t: {"from": n[0], "still_in": n[1]} for t, n in self.dropped.items()},
             "stale_caches": self.stale_caches,
             "records": [{"path": s.record, "run": s.run} for s in self.stored if s.record],
+            "page": None,
             "missed": unmet,
             "exit_code": int(bool(unmet or critical)),
         }

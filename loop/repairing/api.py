@@ -3,27 +3,34 @@
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from recap.audit.surface.pools import load_pools
+from recap.audit.surface.pools import Pool, load_pools
 from recap.audit.targets import choose_profile
+from recap.cluster import Cluster, cluster_of
+from recap.data.files import Location
 from recap.data.folders import Folder
 from recap.data.inputs import Inputs, expand, is_tar, names_of
+from recap.data.remote import Remote, without_secrets
 from recap.errors import UsageError
 from recap.loop.repairing.account import Account
 from recap.loop.repairing.changes import Change
 from recap.loop.repairing.copies import copy_paths
 from recap.loop.repairing.folder_part import folder_part, read_set
 from recap.loop.repairing.history import History
+from recap.loop.repairing.page import MOST_LOOKED_AT, gallery_of, write_page
 from recap.loop.repairing.parts import Job, Part
 from recap.loop.repairing.plans import Plan, apply_plan, check_plan_path, load_plan, save_plan
 from recap.loop.repairing.treatment import finish_job, lora_audit, open_job, repair_text
 from recap.settings.base import load_settings
 from recap.settings.repair import RepairSettings
+
+_SOURCES_A_TASK = 64  # each task loads its models afresh
 
 
 def repair(inputs: Inputs, **options: Any) -> dict[str, Any]:
@@ -36,7 +43,7 @@ def repair(inputs: Inputs, **options: Any) -> dict[str, Any]:
     paths = expand(inputs)
     if not paths:
         raise UsageError("Name a folder, a shard or a file of captions.")
-    folders = {path: read_set(path, settings) for path in paths if path.is_dir()}
+    folders = {p: read_set(p, settings) for p in paths if isinstance(p, Path) and p.is_dir()}
     if settings.writes and not settings.out and len(folders) < len(paths):
         other = next(path for path in paths if path not in folders)
         raise UsageError(f"Only a folder is repaired in place: give --out for a copy of {other}.")
@@ -47,31 +54,72 @@ def repair(inputs: Inputs, **options: Any) -> dict[str, Any]:
     pools = load_pools(settings.pool)
     size = sum(len(folder.entries) for folder in folders.values()) if folders else None
     profile = choose_profile(settings.profile, trigger=bool(settings.trigger), folder_size=size)
-    account = Account(settings, "lora" if profile == "lora" else "corpus")
-
-    with ExitStack() as stack:
-        for path in folders if settings.writes and not settings.out else ():
-            stack.enter_context(History(path).locked())
-        parts = _parts(dict(zip(paths, copies, strict=True)), folders, settings)
-        jobs = stack.enter_context(closing(_jobs(parts, len(paths) > 1, plan, settings, account)))
-        for job in jobs:
-            if job.needs_models(settings):
-                from recap.blocking import run_blocking
-                from recap.loop.repairing.modelwork import work_with_models
-
-                run_blocking(work_with_models(chain([job], jobs), settings, account, pools))
+    rules = _Rules(settings, "lora" if profile == "lora" else "corpus", pools, plan, len(paths) > 1)
+    sources = [
+        _Source(path, copy, folders.get(path) if isinstance(path, Path) else None)
+        for path, copy in zip(paths, copies, strict=True)
+    ]
+    with cluster_of(settings) as cluster:
+        account = rules.repair_on(cluster, sources) if cluster else rules.repair(sources)
     if settings.plan:
         save_plan(Path(settings.plan), account.changes, account.suggestions)
-    return account.report(names_of(inputs), pools)
+    report = account.report(list(map(without_secrets, names_of(inputs))), pools)
+    if settings.writes:
+        report["page"] = write_page(report, account.gallery, paths, copies)
+    return report
 
 
-def _parts(
-    copies: dict[Path, Path | None], folders: dict[Path, Folder], settings: RepairSettings
-) -> Iterator[Part]:
-    for path, copy in copies.items():
+class _Source(NamedTuple):
+    path: Location
+    copy: Location | None
+    folder: Folder | None
+
+
+@dataclass(frozen=True)
+class _Rules:
+    settings: RepairSettings
+    profile: Literal["corpus", "lora"]
+    pools: Sequence[Pool]
+    plan: Plan | None
+    several: bool
+
+    def repair(self, sources: Sequence[_Source]) -> Account:
+        settings = self.settings
+        account = Account(settings, self.profile)
+        with ExitStack() as stack:
+            for source in sources if settings.writes and not settings.out else ():
+                assert isinstance(source.path, Path)
+                stack.enter_context(History(source.path).locked())
+            jobs = _jobs(_parts(sources, settings), self.several, self.plan, settings, account)
+            for job in stack.enter_context(closing(jobs)):
+                if job.needs_models(settings):
+                    from recap.blocking import run_blocking
+                    from recap.loop.repairing.modelwork import work_with_models
+
+                    run_blocking(
+                        work_with_models(chain([job], jobs), settings, account, self.pools)
+                    )
+        return account
+
+    def repair_on(self, cluster: Cluster, sources: Sequence[_Source]) -> Account:
+        from recap.engines.workers import model_workers
+
+        settings, shape = self.settings, cluster.for_text()
+        if settings.uses_models and (settings.recaption or not settings.no_judge):
+            shape = model_workers(cluster, settings, settings.model)
+        accounts = cluster.map(self.repair, shape.groups(sources, _SOURCES_A_TASK), shape)
+        account = next(accounts)
+        for other in accounts:
+            account.merge(other)
+        return account
+
+
+def _parts(sources: Sequence[_Source], settings: RepairSettings) -> Iterator[Part]:
+    for path, copy, folder in sources:
         opened: AbstractContextManager[Part]
-        if path in folders:
-            opened = nullcontext(folder_part(path, folders[path], settings, copy))
+        if folder:
+            assert isinstance(path, Path) and not isinstance(copy, Remote)
+            opened = nullcontext(folder_part(path, folder, settings, copy))
         elif is_tar(path):
             from recap.loop.repairing.shard_part import shard_part
 
@@ -79,7 +127,7 @@ def _parts(
         else:
             from recap.loop.repairing.table_part import table_part
 
-            opened = nullcontext(table_part(path, settings, copy))
+            opened = table_part(path, settings, copy)
         with opened as part:
             yield part
 
@@ -126,6 +174,8 @@ def _close(
     for side, audit in (("before", job.lora), ("after", after)):
         if audit:
             account.add_lora(side, audit)
+    if settings.writes and account.gallery.seen < MOST_LOOKED_AT:
+        account.gallery.merge(gallery_of(job, changes, after, prefix, settings))
     account.add_changes(_named(changes, prefix))
     account.suggestions += _named(draft.suggestions, prefix)
     account.withheld += [prefix + key for key in draft.withheld]

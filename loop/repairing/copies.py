@@ -6,7 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from recap.data.files import whole_file
+from recap.data.files import Location, location, read_if_there, whole_file
+from recap.data.inputs import is_folder
+from recap.data.remote import Remote
 from recap.errors import UsageError
 from recap.loop.repairing.changes import Change
 from recap.loop.repairing.parts import Stored
@@ -14,13 +16,13 @@ from recap.loop.repairing.parts import Stored
 VERSION = 1
 
 
-def copy_paths(inputs: Sequence[Path], out: str) -> list[Path]:
+def copy_paths(inputs: Sequence[Location], out: str) -> list[Location]:
     """Refuses any that would overwrite an input, or a file that recap did not write."""
-    root = Path(out)
-    is_folder = root.is_dir() or not root.suffix or out.endswith(("/", os.sep))
-    if len(inputs) == 1 and (inputs[0].is_dir() or not is_folder):
+    root = location(out, writing=True)
+    names_a_folder = is_folder(root) or not root.suffix or out.endswith(("/", os.sep))
+    if len(inputs) == 1 and (is_folder(inputs[0]) or not names_a_folder):
         copies = [root]
-    elif root.is_file():
+    elif root.exists() and not is_folder(root):
         raise UsageError(f"--out must be a folder for several inputs, and {root} is a file.")
     else:
         copies = [root / name for name in _distinct_names(inputs)]
@@ -29,7 +31,7 @@ def copy_paths(inputs: Sequence[Path], out: str) -> list[Path]:
     return copies
 
 
-def record_copy(source: Path, copy: Path, changes: Sequence[Change]) -> Stored:
+def record_copy(source: Location, copy: Location, changes: Sequence[Change]) -> Stored:
     path = _record_path(copy)
     with whole_file(path) as file:
         file.write(msgspec.json.encode(_header(copy) | {"source": source.name}) + b"\n")
@@ -37,10 +39,16 @@ def record_copy(source: Path, copy: Path, changes: Sequence[Change]) -> Stored:
     return Stored(str(path))
 
 
-def _check(source: Path, copy: Path) -> None:
-    if copy.resolve().is_relative_to(source.resolve()):
+def _check(source: Location, copy: Location) -> None:
+    if isinstance(source, Path) and isinstance(copy, Path):
+        is_inside = copy.resolve().is_relative_to(source.resolve())
+    else:
+        is_inside = copy == source
+    if is_inside:
         raise UsageError(f"--out would write into the input {source}: choose another place.")
-    if source.is_dir():
+    if is_folder(source):
+        if isinstance(copy, Remote):
+            raise UsageError(f"The copy of the folder {source} must be on a disk.")
         if copy.exists() and (copy.is_file() or any(copy.iterdir())):
             raise UsageError(f"{copy} is not empty: give --out a new folder.")
     elif copy.suffix.lower() != source.suffix.lower():
@@ -49,30 +57,32 @@ def _check(source: Path, copy: Path) -> None:
         raise UsageError(f"{copy} is already there: delete it, or choose another --out.")
 
 
-def _is_our_copy(copy: Path) -> bool:
+def _is_our_copy(copy: Location) -> bool:
     """Whether an earlier repair wrote it, and nobody has touched it since."""
     try:
-        with _record_path(copy).open("rb") as file:
-            header = msgspec.json.decode(file.readline(), type=dict[str, int | str])
+        first_line = (read_if_there(_record_path(copy)) or b"").partition(b"\n")[0]
+        header = msgspec.json.decode(first_line, type=dict[str, int | str])
     except (OSError, msgspec.DecodeError):
         return False
     return _header(copy).items() <= header.items()
 
 
-def _header(copy: Path) -> dict[str, int | str]:
+def _header(copy: Location) -> dict[str, int | str]:
+    if isinstance(copy, Remote):
+        return {"version": VERSION, **copy.facts()._asdict()}
     status = copy.stat()
     return {"version": VERSION, "size": status.st_size, "mtime_ns": status.st_mtime_ns}
 
 
-def _record_path(copy: Path) -> Path:
+def _record_path(copy: Location) -> Location:
     return copy.parent / ".recap" / f"{copy.name}.changes.jsonl"
 
 
-def _distinct_names(inputs: Sequence[Path]) -> list[str]:
+def _distinct_names(inputs: Sequence[Location]) -> list[str]:
     """A second `00000.tar` becomes `2-00000.tar`."""
     names: dict[str, str] = {}
     for path in inputs:
-        name, number = path.resolve().name if path.is_dir() else path.name, 1
+        name, number = path.resolve().name if is_folder(path) else path.name, 1
         candidate = name
         while candidate.lower() in names:
             number += 1

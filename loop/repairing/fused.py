@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from recap.audit.claims.claim import Claim
-from recap.audit.judges.fused import Cause, TermDiagnosis, diagnose_terms, term_claim
+from recap.audit.judges.fused import TermDiagnosis, diagnose_terms, term_claim
 from recap.audit.judges.judge import Judge
 from recap.audit.judges.verdict import ABSTAINED, Verdict
 from recap.audit.lora.vocabulary import names_nothing
@@ -19,14 +19,6 @@ from recap.loop.repairing.changes import Draft
 from recap.progress import Progress
 
 _TELLS_APART = 0.25  # an option that fewer of the images lack is a mere synonym of the term
-
-
-class Finding(msgspec.Struct):
-    """What the judge found of one fused term."""
-
-    cause: Cause
-    images: int
-    showing: int
 
 
 @dataclass(frozen=True)
@@ -66,9 +58,9 @@ async def diversify(
     keep: Sequence[str],
     judge: Judge,
     progress: Progress,
-) -> tuple[dict[str, Finding], list[Doubt]]:
+) -> tuple[dict[str, TermDiagnosis], list[Doubt]]:
     """Change what the judge is firm about. The rest of what it doubts comes back as doubts."""
-    findings: dict[str, Finding] = {}
+    findings: dict[str, TermDiagnosis] = {}
     doubts: list[Doubt] = []
     holders = {
         core: keys
@@ -85,7 +77,7 @@ async def diversify(
             shown = await _what_each_shows(options.claims, images, judge, judge.gate(progress))
         differs = vague and len({option for option, _ in shown.values()}) > 1
         cause = "varies" if differs else found.cause
-        findings[found.term] = Finding(cause, found.images, found.showing)
+        findings[found.term] = msgspec.structs.replace(found.brief(), cause=cause)
         if cause == "everywhere":
             continue
         for key in holders[found.term]:

@@ -19,7 +19,7 @@ import msgspec
 from recap.data.files import UNFINISHED_SUFFIX, write_whole
 from recap.errors import UsageError
 from recap.loop.repairing.changes import Change, Permission
-from recap.loop.repairing.diffs import are_alike
+from recap.text.diffs import are_alike
 
 VERSION = 1
 

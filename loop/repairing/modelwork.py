@@ -20,13 +20,13 @@ from recap.loop.items import Change, Item, Reading, Suggestion
 from recap.loop.journal import Journal
 from recap.loop.repairing.account import Account
 from recap.loop.repairing.changes import NO_CAPTION
-from recap.loop.repairing.diffs import carry_over
 from recap.loop.repairing.fused import diversify
 from recap.loop.repairing.newcomers import Newcomers
 from recap.loop.repairing.parts import Job
 from recap.loop.writing import Writer
 from recap.progress import Progress
 from recap.settings.repair import RepairSettings
+from recap.text.diffs import carry_over
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +82,7 @@ class _Workshop:
         )
         started = time.monotonic()
         outcome = await controller.improve(items, journal, self._peers)
+        self._account.trace.merge(outcome.trace)
         self._account.stops[outcome.stopped] += 1
         for done in outcome.rounds:
             self._account.add_work(done.round, done.flagged * (done.round > 1), {}, done.seconds)
@@ -140,8 +141,12 @@ class _Workshop:
                 for key, caption in captions.items()
                 if caption
             ]
-            tally, _ = await examiner.audit(items, self._settings.budget, journal, steered=True)
+            tally, findings = await examiner.audit(
+                items, self._settings.budget, journal, steered=True
+            )
             self._account.add_claims(side, tally)
+            for item, found in findings.items():
+                job.judged[item.key, item.caption] = found.claims, list(found.verdicts.values())
 
 
 def _adopt(item: Item, job: Job, newcomers: Newcomers) -> list[Change]:

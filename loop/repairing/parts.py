@@ -9,6 +9,8 @@ from recap.loop.repairing.changes import Change, Draft, Permission
 from recap.settings.repair import RepairSettings
 
 if TYPE_CHECKING:
+    from recap.audit.claims.claim import Claim
+    from recap.audit.judges.verdict import Verdict
     from recap.audit.lora.checks import LoraAudit
 
 # Turns a caption into a suggestion, and gives the reasons.
@@ -46,6 +48,10 @@ class Job:
     keep: tuple[str, ...]  # terms that survive every repair
     # Suggestions wait until the changes are known, so that each builds on them.
     proposals: list[tuple[str, Proposal]] = field(default_factory=list)
+    # For the gallery: by key and caption, the claims and each judge's verdicts.
+    judged: dict[tuple[str, str], tuple[Sequence["Claim"], Sequence[Sequence["Verdict"]]]] = field(
+        default_factory=dict
+    )
 
     def needs_models(self, settings: RepairSettings) -> bool:
         judged = bool(self.part.images) and not settings.no_judge

@@ -10,7 +10,7 @@ import msgspec
 from recap.data.files import write_whole
 from recap.errors import UsageError
 from recap.loop.repairing.changes import Change, Draft
-from recap.loop.repairing.diffs import carry_over
+from recap.text.diffs import carry_over
 
 VERSION = 1
 _HELP = (

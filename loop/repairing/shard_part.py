@@ -7,10 +7,9 @@ import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from pathlib import Path
 
 from recap.data import shards
-from recap.data.files import whole_file
+from recap.data.files import Location, whole_file
 from recap.data.samples import as_text
 from recap.data.tars import Member, Tar, open_tar
 from recap.errors import SampleError, UsageError
@@ -22,7 +21,7 @@ from recap.settings.shared import InputSettings
 
 
 @contextmanager
-def shard_part(path: Path, settings: InputSettings, copy: Path | None) -> Iterator[Part]:
+def shard_part(path: Location, settings: InputSettings, copy: Location | None) -> Iterator[Part]:
     with open_tar(path) as tar:
         groups = shards.group_samples(tar.members)
         samples = {as_text(sample.key): sample for sample in groups}
@@ -54,7 +53,7 @@ def shard_part(path: Path, settings: InputSettings, copy: Path | None) -> Iterat
 
 def _write(
     tar: Tar,
-    copy: Path,
+    copy: Location,
     where: shards.CaptionField,
     captions: Sequence[tuple[shards.ShardSample, str]],
 ) -> None:

@@ -8,7 +8,7 @@ from recap.audit.readings import label, shown
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Table, Text
 from recap.loop.account import loop_blocks
 from recap.loop.repairing.advice import next_steps
-from recap.loop.repairing.diffs import word_diff
+from recap.text.diffs import word_diff
 
 Report = Mapping[str, Any]
 
@@ -107,5 +107,7 @@ def _result(report: Report) -> Iterator[Text]:
     for record in report["records"][:1]:
         more = " (and likewise for each input)" * (len(report["records"]) > 1)
         yield ["Every change, with its reason: ", Span(record["path"], "code"), more]
+    if report["page"]:
+        yield ["To look at: ", Span(report["page"], "code")]
     if report["records"] and not report["out"]:
         yield "`recap undo` on the folder takes it back."

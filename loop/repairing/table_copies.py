@@ -5,12 +5,11 @@ import gzip
 import io
 import json
 from collections.abc import Mapping
-from pathlib import Path
 
 import msgspec
 
 from recap.data.fields import parse_json
-from recap.data.files import whole_file
+from recap.data.files import Location, whole_file
 from recap.data.tables.base import Table
 from recap.data.tables.delimited import Delimited
 from recap.data.tables.json_files import Json, JsonLines
@@ -23,7 +22,7 @@ Rows = Mapping[int, Change]
 _BOM = "\ufeff"
 
 
-def write_copy(table: Table, rows: Rows, copy: Path) -> None:
+def write_copy(table: Table, rows: Rows, copy: Location) -> None:
     """In a format made of lines, those without a change are copied byte for byte."""
     if isinstance(table, Parquet):
         _write_parquet(table, rows, copy)
@@ -97,7 +96,7 @@ def _replace_cell(table: Delimited, lines: list[str], start: int, caption: str) 
     lines[start:end] = [text + ending, *[""] * (end - start - 1)]
 
 
-def _write_parquet(table: Parquet, rows: Rows, copy: Path) -> None:
+def _write_parquet(table: Parquet, rows: Rows, copy: Location) -> None:
     import polars as pl
 
     name, *path = table.caption_path

@@ -1,9 +1,11 @@
 """A file of many captions as a part, with the images that its rows name, if they are at hand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from recap.data.files import Location, fetched
 from recap.data.folders import read_folder
 from recap.data.folders.index import names_an_image
 from recap.data.samples import read_image_file
@@ -16,7 +18,13 @@ from recap.loop.repairing.table_copies import write_copy
 from recap.settings.repair import RepairSettings
 
 
-def table_part(path: Path, settings: RepairSettings, copy: Path | None) -> Part:
+@contextmanager
+def table_part(source: Location, settings: RepairSettings, copy: Location | None) -> Iterator[Part]:
+    with fetched(source) as path:
+        yield _read(path, str(source), settings, copy)
+
+
+def _read(path: Path, name: str, settings: RepairSettings, copy: Location | None) -> Part:
     table = open_table(path, settings.caption_field, settings.key_field)
     numbers: dict[str, int] = {}
 
@@ -25,7 +33,7 @@ def table_part(path: Path, settings: RepairSettings, copy: Path | None) -> Part:
         write_copy(table, {numbers[change.key]: change for change in changes}, copy)
         return record_copy(path, copy, changes)
 
-    part = Part(str(path), {}, store)
+    part = Part(name, {}, store)
     for batch in table.batches():
         for key, caption, number in zip(batch.keys, batch.captions, batch.numbers, strict=True):
             while key in numbers:  # an image may have several captions

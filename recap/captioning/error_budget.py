@@ -1,6 +1,8 @@
 """Stops a run in which the model, and not the odd sample, is at fault."""
 
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
+from collections.abc import Sequence
+from itertools import chain
 
 from recap.errors import RunError
 
@@ -9,20 +11,34 @@ FEWEST_TO_STOP_EARLY = 16
 
 
 class ErrorBudget:
-    def __init__(self) -> None:
+    """Outcomes count in the order of asking, since a rejection comes back before any caption."""
+
+    def __init__(self, share: float = 0.5) -> None:
+        self.share = share
         self._recent: deque[str | None] = deque(maxlen=WINDOW)
+        self._asked: OrderedDict[object, list[str | None] | None] = OrderedDict()
 
-    def record(self, failure: str | None) -> None:
-        self._recent.append(failure)
-        if failure:
-            self.check(FEWEST_TO_STOP_EARLY)
+    def begin(self, sample: object) -> None:
+        self._asked[sample] = None
 
-    def check(self, fewest_failures: int = 3) -> None:
-        """Raise if most of the latest samples failed."""
-        causes = Counter(filter(None, self._recent))
-        if causes.total() >= fewest_failures and 2 * causes.total() > len(self._recent):
+    def end(self, sample: object, *outcome: str | None) -> None:
+        """The failure, or None for a success, or nothing if it does not count."""
+        self._asked[sample] = list(outcome)
+        while self._asked and (first := next(iter(self._asked.items())))[1] is not None:
+            del self._asked[first[0]]
+            self._recent += first[1]
+            if any(first[1]):
+                self._check(self._recent, FEWEST_TO_STOP_EARLY)
+
+    def check_all(self) -> None:
+        """Before a shard that mostly failed is written: every outcome counts at once."""
+        self._check([*self._recent, *chain.from_iterable(filter(None, self._asked.values()))], 3)
+
+    def _check(self, outcomes: Sequence[str | None], fewest_failures: int) -> None:
+        causes = Counter(filter(None, outcomes))
+        if causes.total() >= fewest_failures and causes.total() > self.share * len(outcomes):
             raise RunError(
-                f"Stopped because {causes.total()} of the last {len(self._recent)} images got no "
+                f"Stopped because {causes.total()} of the last {len(outcomes)} images got no "
                 f"usable caption, most often since {causes.most_common(1)[0][0]}. "
-                "Finished work is saved."
+                "Finished work is saved, and --error-budget sets the share that may fail."
             )

@@ -16,7 +16,7 @@ Examples:
   recap audit 'data/{00000..00099}.tar' --caption-field json.caption --gate
   recap audit dataset --trigger sks --class-word woman --encoder clip
   recap audit --compare old.jsonl new.jsonl --budget 16,32,48,64
-  recap audit dataset --judge auto --format json --out audit.json
+  recap audit dataset --judge auto --out report.html
 
 Exit codes: 0 clean; 1 a CRITICAL finding or, with --gate, a missed target or a bad record; 2 bad
 usage or input.
@@ -43,5 +43,6 @@ def audit(inputs: tuple[str, ...], **options: Any) -> None:
     report = audit_captions(inputs, **options)
     if not settings.out:
         color = wants_color(sys.stdout) and not settings.no_color
-        click.echo(render(report, settings.report_format, color=color, settings=settings), nl=False)
+        text = render(report, settings.report_format, color=color, settings=settings)
+        click.echo(text.encode() if settings.report_format == "html" else text, nl=False)
     sys.exit(exit_code(report, settings.gate))

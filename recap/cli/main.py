@@ -8,11 +8,12 @@ import click
 
 from recap import __version__
 from recap.cli.logs import show_logs
+from recap.data.remote import without_secrets
 from recap.errors import RecapError
 from recap.text.terminal import printable
 
 # Each is the function of that name in recap.cli.NAME, imported only when it is used.
-COMMANDS = ("run", "audit", "repair", "undo", "pool")
+COMMANDS = ("run", "audit", "repair", "undo", "status", "pool")
 
 
 class _Commands(click.Group):
@@ -31,7 +32,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader of stdout has gone
         except (RecapError, OSError) as error:
-            click.echo(f"recap: {printable(str(error))}", err=True)
+            click.echo(f"recap: {printable(without_secrets(str(error)))}", err=True)
             ctx.exit(error.exit_code if isinstance(error, RecapError) else 3)
         except KeyboardInterrupt:
             ctx.exit(130)

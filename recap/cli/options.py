@@ -17,7 +17,7 @@ def settings_options(kind: Any) -> Callable[[CommandT], CommandT]:
 
     def decorate(command: CommandT) -> CommandT:
         hints = get_type_hints(kind, include_extras=True)
-        config_help = "A TOML file of settings; flags win."
+        config_help = "A TOML file of settings, or a preset such as 24gb; flags win."
         command = click.option("--config", metavar="FILE", help=config_help)(command)
         for field in reversed(dataclasses.fields(kind)):
             command = _option(field.name, hints[field.name], field.default)(command)

@@ -14,6 +14,8 @@ Examples:
   recap run photos --trigger sks --class-word dog --encoder clip
   recap run 'data/{00000..00099}.tar' --out captioned --policy prompt-style
   recap run data --out captioned --server http://host:8000/v1 --limit 200
+  recap run s3://bucket/data --out s3://bucket/captioned --config 80gb --ray auto
+  recap run data --out captioned --rank 3 --world-size 16
 """
 
 

@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from recap.data.batches import BATCH_BYTES, BATCH_ROWS, BadRecord, Batch, encodable
+from recap.data.files import Location, fetched
 from recap.data.folders import Folder, read_folder
 from recap.data.folders.index import names_an_image
-from recap.data.inputs import is_tar, visible_files
+from recap.data.inputs import SHARDED_TABLES, is_tar, visible_files
 from recap.data.shards import (
     ShardSample,
     choose_caption_field,
@@ -27,14 +28,12 @@ from recap.settings.shared import InputSettings
 
 log = logging.getLogger(__name__)
 
-_SHARDED_TABLES = (".parquet", ".jsonl", ".ndjson", ".csv", ".tsv")
-
 
 @dataclass(eq=False)
 class Source:
     """One shard, table or folder. `format`, `field` and `keyed` are known once it has been read."""
 
-    path: Path
+    path: Location
     settings: InputSettings
     folder: Folder | None = None
     key_prefix: str = ""  # keeps the row numbers of several tables apart
@@ -49,13 +48,14 @@ class Source:
         return self._shard_batches(shards) if is_tar(self.path) else self._table_batches()
 
     def _table_batches(self) -> Iterator[Batch]:
-        table = open_table(self.path, self.settings.caption_field, self.settings.key_field)
-        self.format, self.keyed = table.format, table.keyed
-        self.field = encodable(".".join(table.caption_path)) or None
-        for batch in table.batches():
-            if self.key_prefix and not table.keyed:
-                batch.keys = [f"{self.key_prefix}:{key}" for key in batch.keys]
-            yield batch
+        with fetched(self.path) as path:
+            table = open_table(path, self.settings.caption_field, self.settings.key_field)
+            self.format, self.keyed = table.format, table.keyed
+            self.field = encodable(".".join(table.caption_path)) or None
+            for batch in table.batches():
+                if self.key_prefix and not table.keyed:
+                    batch.keys = [f"{self.key_prefix}:{key}" for key in batch.keys]
+                yield batch
 
     def _folder_batches(self, folder: Folder) -> Iterator[Batch]:
         if folder.bad_records:
@@ -107,10 +107,10 @@ class ShardImages(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._open: dict[Path, tuple[Tar, ExitStack]] = {}
+        self._open: dict[Location, tuple[Tar, ExitStack]] = {}
         self.callback(self._close_down_to, 0)
 
-    def image(self, path: Path, sample: ShardSample, fields: Sequence[str]) -> bytes:
+    def image(self, path: Location, sample: ShardSample, fields: Sequence[str]) -> bytes:
         member = image_member(sample, fields)
         with self._lock:
             if path not in self._open:
@@ -125,19 +125,19 @@ class ShardImages(ExitStack):
 
 
 def find_sources(
-    paths: Sequence[Path], settings: InputSettings, *, recursive: bool, with_images: bool
+    paths: Sequence[Location], settings: InputSettings, *, recursive: bool, with_images: bool
 ) -> list[Source]:
     """`with_images` has a table of image names read as the index of a folder, if it is one."""
     sources = []
     for path in paths:
-        if path.is_dir():
+        if isinstance(path, Path) and path.is_dir():
             sources += _folder_sources(path, settings, recursive)
         elif settings.captions:
             raise UsageError(f"--captions goes with a folder of images, and {path} is a file.")
+        elif with_images and isinstance(path, Path):
+            sources.append(Source(path, settings, _indexed(path, settings, recursive)))
         else:
-            sources.append(
-                Source(path, settings, _indexed(path, settings, recursive) if with_images else None)
-            )
+            sources.append(Source(path, settings))
     if len(sources) > 1:
         names = [encodable(source.path.absolute().name) for source in sources]
         if len(set(names)) < len(names):
@@ -149,7 +149,7 @@ def find_sources(
     return sources
 
 
-def read_prompts(paths: Iterable[Path], field: str | None) -> Iterator[list[str]]:
+def read_prompts(paths: Iterable[Location], field: str | None) -> Iterator[list[str]]:
     """The texts of the inputs, for a prompt pool. Bad records are left out, with a warning."""
     settings = InputSettings(caption_field=field)
     for source in find_sources(list(paths), settings, recursive=False, with_images=False):
@@ -172,7 +172,7 @@ def _folder_sources(path: Path, settings: InputSettings, recursive: bool) -> lis
     ):
         files = []
     suffixes = [table_suffix(file) for file in files]
-    kind = next((suffix for suffix in _SHARDED_TABLES if suffix in suffixes), None)
+    kind = next((suffix for suffix in SHARDED_TABLES if suffix in suffixes), None)
     tables = [
         Source(f, settings) for f, end in zip(files, suffixes, strict=True) if kind and end == kind
     ]

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from recap.data import shards
+from recap.data.files import Location
 from recap.data.folders import Entry
 from recap.data.images import MOST_BYTES
 from recap.data.tars import Tar, open_tar
@@ -33,7 +34,7 @@ class Sample:
 
 
 @contextmanager
-def shard_samples(path: Path, settings: InputSettings) -> Iterator[list[Sample]]:
+def shard_samples(path: Location, settings: InputSettings) -> Iterator[list[Sample]]:
     """The samples of a tar, which stays open for reading them."""
     with open_tar(path) as tar:
         groups = shards.group_samples(tar.members)
@@ -56,7 +57,7 @@ def folder_sample(key: str, name: str, entry: Entry | None) -> Sample:
     return Sample(key, key, fields, field, caption, name, entry)
 
 
-def as_text(name: str | Path) -> str:
+def as_text(name: str | Location) -> str:
     """A file name that JSON and Parquet can hold: bytes that are not UTF-8 become escapes."""
     return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 

@@ -2,12 +2,11 @@
 
 import tarfile
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
-from recap.data.files import whole_file
+from recap.data.files import Location, whole_file
 
 
-def write_shard(path: Path, samples: Iterable[tuple[str, Mapping[str, bytes]]]) -> None:
+def write_shard(path: Location, samples: Iterable[tuple[str, Mapping[str, bytes]]]) -> None:
     with whole_file(path) as file:
         for key, fields in samples:
             parts = []

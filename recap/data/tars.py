@@ -8,9 +8,9 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO, NamedTuple
 
+from recap.data.files import Location, fetched
 from recap.errors import UsageError
 
 BLOCK = 512
@@ -36,7 +36,7 @@ class BrokenTar(UsageError):
 class Tar:
     """An open tar. `members` are its regular files in order; a hard link counts as its target."""
 
-    def __init__(self, path: Path, file: IO[bytes]) -> None:
+    def __init__(self, path: Location, file: IO[bytes]) -> None:
         self.path = path
         self._file = file
         self._descriptor = file.fileno()
@@ -123,11 +123,12 @@ class Tar:
 
 
 @contextmanager
-def open_tar(path: Path) -> Iterator[Tar]:
-    """Open a tar. A gzipped one is unpacked to a temporary file, to be read by offset."""
+def open_tar(path: Location) -> Iterator[Tar]:
+    """Open a tar. A remote or gzipped one goes to a temporary file, to be read by offset."""
     with ExitStack() as stack:
+        local = stack.enter_context(fetched(path))
         try:
-            file: IO[bytes] = stack.enter_context(path.open("rb"))
+            file: IO[bytes] = stack.enter_context(local.open("rb"))
         except OSError as error:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
         if file.read(3) == b"\x1f\x8b\x08":

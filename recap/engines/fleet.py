@@ -4,7 +4,8 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -15,11 +16,12 @@ from recap.engines.models import (
     USABLE_MEMORY,
     current_revision,
     default_captioner,
-    memory_gb,
 )
+from recap.engines.placement import Placement, place
+from recap.engines.replicas import Replicas
 from recap.engines.server import ServerEngine
 from recap.engines.transport import Transport, parse_url
-from recap.engines.turns import Turns
+from recap.engines.turns import LazyEngine, Turns
 from recap.engines.vllm import find_vllm, serve_arguments, vllm_server
 from recap.errors import UsageError, require_extra
 from recap.settings.base import nearest
@@ -43,7 +45,7 @@ class Fleet:
         self._settings = settings
         self._max_side = settings.max_side or DEFAULT_MAX_SIDE
         self._turns = Turns()
-        self._engines: dict[tuple[str, str | None], Engine] = {}
+        self._engines: dict[tuple[str, str | None], LazyEngine] = {}
         self._own_models: list[str] = []
         self.kind = "server" if settings.server else settings.engine
         if self.kind == "auto":
@@ -60,6 +62,18 @@ class Fleet:
     def takes_turns(self) -> bool:
         return self._turns.crowded
 
+    @property
+    def placements(self) -> dict[str, Placement]:
+        """For the models named so far that recap runs itself."""
+        return place(self._own_models, self.hardware, self._settings.tensor_parallel)
+
+    def plan(self) -> list[str]:
+        """Where the models will live, in words. Nothing without a GPU."""
+        if self.hardware.device != "cuda":
+            return []
+        lines = [at.describe(model, self.hardware) for model, at in self.placements.items()]
+        return lines + ["They do not fit together, so they take turns"] * self.takes_turns
+
     async def default_model(self) -> str:
         if self.kind != "server":
             return default_captioner(self.hardware, vllm=self.kind == "vllm")
@@ -70,7 +84,7 @@ class Fleet:
             raise UsageError(f"Choose one of the server's models with --model: {listed}.")
         return served[0]
 
-    async def engine(self, model: str, url: str | None = None) -> Engine:
+    async def engine(self, model: str, url: str | None = None) -> LazyEngine:
         """The engine for `model`: at `url` if given, else wherever the settings say."""
         if (model, url) not in self._engines:
             urls = [url] if url else self._settings.server
@@ -82,12 +96,12 @@ class Fleet:
         if model in self._own_models and model not in self.revisions:
             self.revisions[model] = await asyncio.to_thread(current_revision, model)
 
-    def _served(self, model: str, urls: Sequence[str]) -> Engine:
+    def _served(self, model: str, urls: Sequence[str]) -> LazyEngine:
         capacity = self._settings.concurrency or 128 * len(urls)
         start = partial(self._connect, model, urls, capacity)
         return self._turns.add(model, capacity, lambda: 0.0, start)
 
-    def _own(self, model: str) -> Engine:
+    def _own(self, model: str) -> LazyEngine:
         if self.kind == "transformers":
             purpose = "Running a model without --server or vLLM"
             require_extra("local", purpose, "torch", "torchvision", "transformers")
@@ -98,19 +112,10 @@ class Fleet:
             )
         self._own_models.append(model)
         on_gpu_vllm = self.kind == "vllm" and self.hardware.device == "cuda"
-        capacity = self._settings.concurrency or (512 if on_gpu_vllm else 64)
+        replicas = len(self.placements[model].replicas)
+        capacity = self._settings.concurrency or replicas * (512 if on_gpu_vllm else 64)
         start = partial(self._start, model, capacity)
-        return self._turns.add(model, capacity, partial(self._share, model), start)
-
-    def _share(self, model: str) -> float:
-        """The part of the GPU that a model gets: all of it, unless every model fits at once."""
-        if self.hardware.device == "cpu":
-            return 0.0
-        needs = {name: memory_gb(name) or self.hardware.gpu_gb for name in self._own_models}
-        total = sum(needs.values())
-        if total > self.hardware.gpu_gb * USABLE_MEMORY:
-            return 1.0
-        return needs[model] / total - 1e-9
+        return self._turns.add(model, capacity, lambda: self.placements[model].share, start)
 
     def _transport(self, urls: Sequence[str]) -> Transport:
         return Transport(urls, os.environ.get("RECAP_API_KEY"), self._settings.timeout)
@@ -133,15 +138,20 @@ class Fleet:
         await self.pin(model)
         revision = self.revisions[model]
         log.info("Loading %s with %s on %s.", model, self.kind, self.hardware.name)
+        placement, side = self.placements[model], self._max_side
+        replicas = placement.replicas
         if self.kind == "vllm":
-            share = self._share(model) * USABLE_MEMORY
-            arguments = serve_arguments(model, revision, self.hardware, share, self._max_side)
-            async with vllm_server(arguments, self._settings, self.hardware) as transport:
-                yield ServerEngine(transport, model, capacity, self._max_side)
-        else:
-            from recap.engines.local.engine import local_engine
+            share, width = placement.share * USABLE_MEMORY, len(replicas[0])
+            arguments = serve_arguments(model, revision, self.hardware, share, side, width)
+            async with vllm_server(arguments, self._settings, self.hardware, replicas) as transport:
+                yield ServerEngine(transport, model, capacity, side)
+            return
+        from recap.engines.local.engine import local_engine
 
-            async with local_engine(
-                model, revision, self.hardware, capacity, self._max_side
-            ) as engine:
-                yield engine
+        each = max(1, capacity // len(replicas))
+        async with AsyncExitStack() as stack:
+            starts = (
+                local_engine(model, revision, replace(self.hardware, cards=cards), each, side)
+                for cards in replicas
+            )
+            yield Replicas([await stack.enter_async_context(start) for start in starts])

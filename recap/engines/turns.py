@@ -77,6 +77,11 @@ class LazyEngine:
         with self:
             return await (self.running or await self._turns.load(self)).ask(image, questions)
 
+    async def load(self) -> None:
+        """Start it now, so that a model which cannot be had is found out before any work."""
+        with self:
+            await self._turns.load(self)
+
     def __enter__(self) -> None:
         self._calls += 1
 

@@ -1,4 +1,4 @@
-"""A `vllm serve` child on loopback, started and stopped by recap."""
+"""`vllm serve` children on loopback, one for each replica, started and stopped by recap."""
 
 import asyncio
 import json
@@ -12,15 +12,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 from recap.engines import supervisor
 from recap.engines.hardware import Hardware
 from recap.engines.models import model_preset
 from recap.engines.transport import Transport
-from recap.errors import RunError
+from recap.errors import EngineDied, RunError
 from recap.settings.engine import EngineSettings
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,12 @@ def find_vllm(command: str) -> str | None:
 
 
 def serve_arguments(
-    model: str, revision: str | None, hardware: Hardware, memory_share: float, max_side: int
+    model: str,
+    revision: str | None,
+    hardware: Hardware,
+    memory_share: float,
+    max_side: int,
+    gpus: int = 1,
 ) -> list[str]:
     arguments = [
         *("serve", model, "--host", "127.0.0.1"),
@@ -48,17 +53,21 @@ def serve_arguments(
     ]
     if revision:
         arguments += ["--revision", revision]
+    if gpus > 1:
+        arguments += ["--tensor-parallel-size", str(gpus)]
     if hardware.device == "cuda":
         return [*arguments, "--gpu-memory-utilization", f"{memory_share:.2f}"]
     return [*arguments, "--dtype", "bfloat16", "--enforce-eager", "--block-size", "32"]
 
 
-def serve_environment(key: str, hardware: Hardware) -> dict[str, str]:
+def serve_environment(key: str, hardware: Hardware, cards: Sequence[int]) -> dict[str, str]:
+    on_gpu = {"CUDA_VISIBLE_DEVICES": ",".join(hardware.visible[card] for card in cards)}
     on_cpu = {"VLLM_CPU_KVCACHE_SPACE": "2", "VLLM_CPU_NUM_OF_RESERVED_CPU": "0"}
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     return {
         **(on_cpu if hardware.device != "cuda" else {}),
         **os.environ,
+        **(on_gpu if hardware.device == "cuda" else {}),
         "VLLM_API_KEY": key,  # not an argument, which every user could read in `ps`
         "VLLM_NO_USAGE_STATS": "1",
         "DO_NOT_TRACK": "1",
@@ -68,51 +77,77 @@ def serve_environment(key: str, hardware: Hardware) -> dict[str, str]:
     }
 
 
+class _Child:
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+        port = _free_port()
+        self.url = f"http://127.0.0.1:{port}/v1"
+        with tempfile.NamedTemporaryFile(prefix="recap-vllm-", suffix=".log", delete=False) as file:
+            self.process = subprocess.Popen(
+                [sys.executable, "-I", supervisor.__file__, *command, "--port", str(port)],
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,  # Ctrl-C reaches only recap, which saves its work first
+            )
+        self.log_file = Path(file.name)
+
+    def death(self) -> str | None:
+        if self.process.poll() is None:
+            return None
+        return f"vLLM stopped: {_last_error(self.log_file)} Its log: {self.log_file}"
+
+    def stop(self) -> None:
+        crashed = self.process.poll() is not None
+        self.process.communicate()
+        if not crashed:
+            self.log_file.unlink()
+
+
 @asynccontextmanager
 async def vllm_server(
-    arguments: list[str], settings: EngineSettings, hardware: Hardware
+    arguments: list[str],
+    settings: EngineSettings,
+    hardware: Hardware,
+    replicas: Sequence[Sequence[int]] = ((0,),),
 ) -> AsyncIterator[Transport]:
-    key, port = secrets.token_urlsafe(24), _free_port()
+    """All replicas have to start. After that, the work goes on for as long as one lives."""
+    key = secrets.token_urlsafe(24)
     program = find_vllm(settings.vllm_command) or settings.vllm_command
-    command = [program, *arguments, "--port", str(port), *settings.vllm_arg]
-    with tempfile.NamedTemporaryFile(prefix="recap-vllm-", suffix=".log", delete=False) as output:
-        child = subprocess.Popen(
-            [sys.executable, "-I", supervisor.__file__, *command],
-            env=serve_environment(key, hardware),
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,  # Ctrl-C reaches only recap, which saves its work first
-        )
-    log_file = Path(output.name)
-    log.info("Starting vLLM, which can take minutes. Its log: %s", log_file)
+    command = [program, *arguments, *settings.vllm_arg]
+    children = [_Child(command, serve_environment(key, hardware, cards)) for cards in replicas]
+    living = list(children)
 
     def check_alive() -> None:
-        if child.poll() is not None:
-            raise RunError(f"vLLM stopped: {_last_error(log_file)} Its log: {log_file}")
+        for child in list(living):
+            if death := child.death():
+                if len(living) == 1:
+                    raise EngineDied(death)
+                living.remove(child)
+                log.warning("Going on without one replica. %s", death)
 
-    url = f"http://127.0.0.1:{port}/v1"
     try:
-        async with aclosing(Transport([url], key, settings.timeout, check_alive)) as transport:
-            deadline = time.monotonic() + START_SECONDS
-            while not await _is_up(transport):
-                check_alive()
-                if time.monotonic() > deadline:
-                    raise RunError(f"vLLM did not start within an hour. Its log: {log_file}")
-                await asyncio.sleep(0.25)
+        log.info("Starting vLLM, which can take minutes. Its log: %s", children[0].log_file)
+        for child in children:
+            await _wait_until_up(child, key)
+        urls = [child.url for child in children]
+        async with aclosing(Transport(urls, key, settings.timeout, check_alive)) as transport:
             yield transport
     finally:
-        crashed = child.poll() is not None
-        await asyncio.to_thread(child.communicate)
-        if not crashed:
-            log_file.unlink()
+        await asyncio.gather(*(asyncio.to_thread(child.stop) for child in children))
 
 
-async def _is_up(transport: Transport) -> bool:
-    try:
-        return bool(await transport.served_models())
-    except RunError:
-        return False
+async def _wait_until_up(child: _Child, key: str) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    async with aclosing(Transport([child.url], key, 30)) as transport:
+        while time.monotonic() < deadline:
+            with suppress(RunError):
+                if await transport.served_models():
+                    return
+            if death := child.death():
+                raise EngineDied(death)
+            await asyncio.sleep(0.25)
+    raise RunError(f"vLLM did not start within an hour. Its log: {child.log_file}")
 
 
 def _free_port() -> int:

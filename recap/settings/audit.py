@@ -8,14 +8,14 @@ from recap.errors import UsageError
 from recap.settings.base import about
 from recap.settings.judge import ClaimAuditSettings
 from recap.settings.lora import LoraSettings
-from recap.settings.shared import InputSettings, MeasureSettings
+from recap.settings.shared import ClusterSettings, InputSettings, MeasureSettings
 
-Format = Literal["term", "md", "json"]
+Format = Literal["term", "md", "json", "html"]
 
 DEFAULT_BUDGET = 64
 STATS_SUFFIX = ".recap-stats"
 _LARGEST_BUDGET, _MOST_BUDGETS = 100_000, 16
-_FORMAT_OF: dict[str, Format] = {".json": "json", ".md": "md"}
+_FORMAT_OF: dict[str, Format] = {".json": "json", ".md": "md", ".html": "html"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class _OwnSettings:
     ] = DEFAULT_BUDGET
     gate: Annotated[bool, about("Exit with 1 on a missed target or a bad record.")] = False
     format: Annotated[
-        Format | None, about("The report's form; term, unless --out ends in .md or .json.")
+        Format | None, about("The report's form; term, unless --out ends in .md, .json or .html.")
     ] = None
     out: Annotated[str | None, about("Write the report here, not to stdout.", "FILE")] = None
     stats_out: Annotated[
@@ -40,7 +40,9 @@ class _OwnSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AuditSettings(ClaimAuditSettings, LoraSettings, MeasureSettings, InputSettings, _OwnSettings):
+class AuditSettings(
+    ClusterSettings, ClaimAuditSettings, LoraSettings, MeasureSettings, InputSettings, _OwnSettings
+):
     @property
     def budgets(self) -> list[int]:
         """The main budget (64 if it is among them, else the largest), then the others."""

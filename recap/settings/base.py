@@ -10,6 +10,8 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -39,7 +41,7 @@ def load_settings(kind: type[SettingsT], options: Mapping[str, Any]) -> Settings
     """Check `options`, laid over the TOML file that its `config` entry names, if any."""
     given = {name: value for name, value in options.items() if value is not None}
     config = given.pop("config", None)
-    values = (_read_config(Path(config)) if config else {}) | given
+    values = (_read_config(os.fspath(config)) if config else {}) | given
     types = get_type_hints(kind)
     for name, value in values.items():
         if name not in types:
@@ -68,9 +70,21 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def preset_names() -> list[str]:
+    folder = files("recap.configs") / "hardware"
+    return sorted(file.name.removesuffix(".toml") for file in folder.iterdir())
+
+
+def _read_config(name: str) -> dict[str, Any]:
+    """A file, or else the built-in preset of that name."""
+    file: Traversable = Path(name)
+    if not file.is_file() and name in preset_names():
+        file = files("recap.configs") / "hardware" / f"{name}.toml"
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        known = ", ".join(preset_names())
+        raise UsageError(f"--config {name} is neither a file nor a preset ({known}).") from None
     except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read the settings file {path}: {error}.") from None
-    return {name.replace("-", "_"): value for name, value in table.items()}
+        raise UsageError(f"Cannot read the settings file {name}: {error}.") from None
+    return {key.replace("-", "_"): value for key, value in table.items()}

@@ -30,6 +30,9 @@ class EngineSettings:
         Annotated[int, Meta(ge=64)] | None,
         about("Longest side, in pixels, of the image that a model sees.", "PIXELS"),
     ] = None
+    tensor_parallel: Annotated[
+        Positive | None, about("GPUs for each copy of a model; by default the fewest that hold it.")
+    ] = None
     vllm_command: Annotated[
         str, about("The vllm program, which may live in its own environment.", "PATH")
     ] = "vllm"

@@ -9,7 +9,7 @@ from recap.settings.caption import CaptionSettings
 from recap.settings.engine import Positive
 from recap.settings.judge import JudgeSettings
 from recap.settings.lora import LoraSettings
-from recap.settings.shared import InputSettings, MeasureSettings
+from recap.settings.shared import ClusterSettings, InputSettings, MeasureSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,13 @@ class _Choices:
 
 @dataclass(frozen=True, kw_only=True)
 class RepairSettings(  # options are listed from the last base to the first
-    JudgeSettings, InputSettings, MeasureSettings, CaptionSettings, LoraSettings, _Choices
+    ClusterSettings,
+    JudgeSettings,
+    InputSettings,
+    MeasureSettings,
+    CaptionSettings,
+    LoraSettings,
+    _Choices,
 ):
     @property
     def writes(self) -> bool:
@@ -47,6 +53,7 @@ class RepairSettings(  # options are listed from the last base to the first
 
     def check(self) -> None:
         self.check_thresholds()
+        self.check_cluster()
         if self.apply and (self.plan or self.drop or self.recaption):
             raise UsageError(
                 "--apply carries out a plan as it is: no --plan, --drop or --recaption."

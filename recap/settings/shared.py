@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from msgspec import Meta
+
+from recap.errors import UsageError
 from recap.settings.base import about
 
 
@@ -20,6 +23,21 @@ class InputSettings:
     ] = None
     image_field: Annotated[str | None, about("The shard field with the image.", "NAME")] = None
     key_field: Annotated[str | None, about("The column that names each row.", "NAME")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings:
+    ray: Annotated[
+        str | None, about("Spread the work over a Ray cluster: auto, or HOST:PORT.", "ADDRESS")
+    ] = None
+    workers: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        about("Workers on Ray; by default one for each GPU, or else each node or --server."),
+    ] = None
+
+    def check_cluster(self) -> None:
+        if self.workers and not self.ray:
+            raise UsageError("--workers counts workers on Ray: give --ray too, or leave it out.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,7 +70,8 @@ def test_json_is_the_same_in_every_process_and_a_small_audit_imports_little():
     script = (
         "import sys; from recap.cli.main import main\n"
         "try: main(['audit', 'clean', '--trigger', 'sks', '--format', 'json'])\n"
-        "finally: print(*{'torch', 'polars', 'PIL', 'jinja2', 'aiohttp'} & set(sys.modules), end='', file=sys.stderr)"
+        "finally: print(*{'torch', 'polars', 'PIL', 'jinja2', 'aiohttp'} & set(sys.modules), "
+        "end='', file=sys.stderr)"
     )
     first, second = (
         subprocess.run(

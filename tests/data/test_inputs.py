@@ -38,7 +38,7 @@ def test_a_name_that_exists_is_not_a_pattern(name):
         ("s/{00..20}.tar", "and 14 more"),
         ("s/*.jsonl", r"s/\*\.jsonl"),
         ("s/{00.tar", "no such file"),
-        ("s3://key:secret@bucket/a.tar", "not s3:// ones"),
+        ("s3://key:secret@bucket/a.tar", "keys of s3://bucket/a.tar in the environment"),
     ],
 )
 def test_what_is_missing_is_named(name, message):

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sys
 from contextlib import asynccontextmanager
 
@@ -31,13 +32,24 @@ def test_defaults_follow_the_hardware(monkeypatch, device, gpu_gb, vllm, kind, m
     assert (fleet.kind, asyncio.run(fleet.default_model())) == (kind, model)
 
 
-def test_the_card_is_read_from_nvidia_smi(monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+CARDS = (
+    "0, GPU-aa11, 2048 MiB, NVIDIA T400\r\n"
+    "1, GPU-bb22, 12288 MiB, RTX 3060\r\n"
+    "2, GPU-cc33, 12288 MiB, RTX 3060\r\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("visible", "used"),
+    [(None, ["1", "2"]), ("2", ["2"]), ("2, 0,1", ["2", "1"]), ("GPU-bb22", ["GPU-bb22"])],
+)
+def test_the_largest_visible_cards_are_read_from_nvidia_smi(monkeypatch, visible, used):
+    monkeypatch.setattr(os, "environ", {"CUDA_VISIBLE_DEVICES": visible} if visible else {})
     monkeypatch.setattr(hardware.platform, "system", lambda: "Windows")
-    answer = "NVIDIA GeForce RTX 3060, 12288\r\n"
-    monkeypatch.setattr(hardware.subprocess, "check_output", lambda *a, **k: answer)
-    found = hardware.detect.__wrapped__()
-    assert (found.device, found.name, round(found.gpu_gb)) == ("cuda", answer.split(",")[0], 13)
+    monkeypatch.setattr(hardware.subprocess, "check_output", lambda *a, **k: CARDS)
+    found = hardware.detect()
+    assert (found.device, found.name, round(found.gpu_gb)) == ("cuda", "RTX 3060", 13)
+    assert [found.visible[card] for card in found.cards] == used
 
 
 def test_a_missing_vllm_gets_the_install_command():

@@ -89,7 +89,7 @@ def test_a_field_that_a_strict_server_refuses_is_dropped(server):
     assert generate(server.url).text == "A cat."
 
 
-def test_load_is_shared_and_a_dead_server_is_routed_around(server):
+def test_load_is_shared_and_a_dead_server_is_routed_around_and_taken_back(server):
     async def work(engine):
         async def burst():
             await asyncio.gather(*(engine.generate(Request("Hi", IMAGE)) for _ in range(10)))
@@ -98,10 +98,15 @@ def test_load_is_shared_and_a_dead_server_is_routed_around(server):
         assert len(server.calls) == len(other.calls) == 5
         await asyncio.to_thread(other.stop)
         await burst()
+        assert len(server.calls) == 15
+        with ScriptedServer(server.script, port=other.port) as back:
+            await asyncio.sleep(2)
+            await burst()
+        assert len(back.calls) == 5
 
-    with ScriptedServer() as other:
+    server.script = lambda call: Say("A cat.", delay=0.5)
+    with ScriptedServer(server.script) as other:
         with_engine(work, server.url, other.url)
-    assert len(server.calls) == 15
 
 
 def test_a_wrong_model_is_named(server):

@@ -11,6 +11,8 @@ import psutil
 import pytest
 from support.shards import numbered_shard, read_samples, recap_cli
 
+from recap.engines import hardware
+
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="vLLM does not run on Windows")
 
 STAND_IN = """#!{python}
@@ -19,7 +21,8 @@ sys.path.insert(0, {tests!r})
 from support.scripted_server import Say, ScriptedServer, behave
 worker = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
 seen = dict(pids=[os.getpid(), worker.pid], arguments=sys.argv[1:], environment=dict(os.environ))
-pathlib.Path({notes!r}).write_text(json.dumps(seen))
+cards = os.environ["CUDA_VISIBLE_DEVICES"].removeprefix("-1")
+pathlib.Path({notes!r} + cards).write_text(json.dumps(seen))
 {before_serving}
 port = int(sys.argv[sys.argv.index("--port") + 1])
 with ScriptedServer(lambda call: {answer}, models=[sys.argv[2]], port=port):
@@ -88,3 +91,15 @@ def test_a_server_that_dies_gives_exit_3_and_its_cause(job, tmp_path, fault):
     result = recap_cli(*job(**fault))
     assert result.exit_code == 3 and "ValueError: too little memory" in result.stderr
     notes_once_all_are_gone(tmp_path)
+
+
+def test_every_gpu_gets_a_replica_and_the_run_outlives_one(job, tmp_path, monkeypatch):
+    machine = hardware.Hardware("cuda", "card", 85.5, ("4", "5", "6", "7"), (0, 1, 2, 3))
+    monkeypatch.setattr(hardware, "detect", lambda: machine)
+    answer = "os._exit(1) if cards == '4,5' else Say(behave(call), delay=1)"
+    result = recap_cli(*job(answer), "--tensor-parallel", 2)
+    assert len(read_samples(tmp_path / "out")) == 3
+    assert "2 replicas on 2 GPUs, tensor parallel, with 77 GB of each card" in result.stderr
+    for cards in ("4,5", "6,7"):
+        arguments = json.loads((tmp_path / f"notes.json{cards}").read_text())["arguments"]
+        assert "--tensor-parallel-size 2" in " ".join(arguments)

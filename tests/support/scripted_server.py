@@ -88,22 +88,14 @@ def behave(call):
     return good_caption(zlib.crc32(call.image or b"", call.body["seed"]))
 
 
-class ScriptedServer:
-    def __init__(self, script=behave, models=(MODEL,), logprobs=True, port=0):
-        self.script = script
-        self.models = list(models)
-        self.logprobs = logprobs
-        self.calls = []
-        self.requests = 0  # of any kind
+class LoopbackServer:
+    """Serves its `routes` from a thread."""
+
+    def __init__(self, port=0):
         self._socket = socket.create_server(("127.0.0.1", port), backlog=1024)
         self.port = self._socket.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}/v1"
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-
-    @property
-    def captionings(self):
-        return [call for call in self.calls if call.image and not call.is_question]
 
     def __enter__(self):
         self._thread.start()
@@ -122,11 +114,31 @@ class ScriptedServer:
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
-        app.router.add_get("/v1/models", self._list_models)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        app.add_routes(self.routes())
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
         await self._runner.setup()
         await web.SockSite(self._runner, self._socket, backlog=1024).start()
+
+
+class ScriptedServer(LoopbackServer):
+    def __init__(self, script=behave, models=(MODEL,), logprobs=True, port=0):
+        super().__init__(port)
+        self.script = script
+        self.models = list(models)
+        self.logprobs = logprobs
+        self.calls = []
+        self.requests = 0  # of any kind
+        self.url = f"http://127.0.0.1:{self.port}/v1"
+
+    @property
+    def captionings(self):
+        return [call for call in self.calls if call.image and not call.is_question]
+
+    def routes(self):
+        return [
+            web.get("/v1/models", self._list_models),
+            web.post("/v1/chat/completions", self._complete),
+        ]
 
     async def _list_models(self, _request):
         self.requests += 1

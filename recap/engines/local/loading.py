@@ -8,7 +8,7 @@ import transformers
 
 from recap.engines.hardware import Hardware
 from recap.engines.local import cpu
-from recap.engines.models import DEFAULT_MAX_SIDE, model_preset
+from recap.engines.models import DEFAULT_MAX_SIDE, USABLE_MEMORY, model_preset
 from recap.errors import RunError, UsageError
 
 CUDA_TORCH = (
@@ -31,7 +31,7 @@ def load_model(
             name, **source, **model_preset(name).processor_arguments(max_side)
         )
         model = transformers.AutoModelForImageTextToText.from_pretrained(
-            name, **source, dtype=dtype, device_map=hardware.device
+            name, **source, dtype=dtype, **device_arguments(hardware)
         )
     except torch.OutOfMemoryError:
         raise RunError(f"{name} does not fit on {hardware.name}: choose a smaller model.") from None
@@ -41,6 +41,16 @@ def load_model(
     if hardware.device == "cpu":
         cpu.speed_up(model)
     return model.eval(), processor
+
+
+def device_arguments(hardware: Hardware) -> dict[str, Any]:
+    """On several cards, each holds some of the layers."""
+    if hardware.device != "cuda":
+        return {"device_map": hardware.device}
+    if len(hardware.cards) == 1:
+        return {"device_map": f"cuda:{hardware.cards[0]}"}
+    room = int(hardware.gpu_gb * 1e9 * USABLE_MEMORY)
+    return {"device_map": "balanced", "max_memory": dict.fromkeys(hardware.cards, room)}
 
 
 def prepare_device(hardware: Hardware) -> torch.dtype:
@@ -55,6 +65,8 @@ def prepare_device(hardware: Hardware) -> torch.dtype:
             f"`{CUDA_TORCH}`, or set CUDA_VISIBLE_DEVICES=-1 to use the CPU."
         )
     # Past this, Windows would spill into system memory and crawl; an error lets the batch shrink.
-    torch.cuda.set_per_process_memory_fraction(0.95)
+    for card in hardware.cards:
+        torch.cuda.set_per_process_memory_fraction(0.95, card)
+    torch.cuda.set_device(hardware.cards[0])  # for this thread, which owns the model
     native_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if native_bfloat16 else torch.float16

@@ -7,7 +7,7 @@ import pytest
 from support.scripted_server import MODEL, ScriptedServer, numbered_image
 
 from recap.audit.judges import corpus
-from recap.audit.judges.corpus import Captioned, audit_claims
+from recap.audit.judges.corpus import Captioned, judge_rows
 from recap.audit.judges.sampling import is_sampled
 from recap.audit.reports.claims import claims_blocks
 from recap.audit.reports.term import to_term
@@ -22,7 +22,10 @@ def rows(count, caption="A cat. A dog."):
 def audit(captioned, server=None, terms=None, **options):
     if server:
         options = {"server": (server.url,), "judge": ("auto",)} | options
-    return audit_claims(iter(captioned), len(captioned), ClaimAuditSettings(**options), terms=terms)
+    settings = ClaimAuditSettings(**options)
+    return judge_rows(iter(captioned), len(captioned), settings, terms=terms).report(
+        settings.captioner
+    )
 
 
 def printed(report):

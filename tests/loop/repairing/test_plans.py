@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recap import UsageError, repair, undo
-from recap.loop.repairing.diffs import carry_over, word_diff
+from recap.text.diffs import carry_over, word_diff
 
 CAPTIONS = ["The image shows a fox.", "The image shows a hare.", "The image shows an owl."]
 

@@ -1,0 +1,172 @@
+"""The captions that a report shows beside their images, worst first, out of any number."""
+
+import base64
+import io
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from recap.audit.surface.flags import flag_captions
+from recap.errors import SampleError, UsageError
+from recap.text.encoders import load_encoder
+
+if TYPE_CHECKING:
+    from recap.audit.claims.claim import Claim
+    from recap.audit.judges.verdict import Verdict
+
+Standing = Literal["supported", "uncertain", "rejected"]
+
+MOST_CARDS = 400
+REJECTED = "rejected claim"
+_THUMBNAIL_SIDE = 256
+_LONGEST_SHOWN = 3000  # characters
+_FAULTS = {
+    "frame": "frame",
+    "list": "list",
+    "markdown": "Markdown",
+    "preamble": "chat preamble",
+    "refusal": "refusal",
+    "cut_off": "cut off",
+    "loop": "loop",
+}
+
+
+@dataclass
+class Exhibit:
+    key: str
+    caption: str
+    image: Callable[[], bytes] | None = None
+    claims: Sequence["Claim"] = ()
+    verdicts: Sequence[Sequence["Verdict"]] = ()  # of each judge
+    shift: int = 0  # where in the caption the claims' spans start from
+    before: str | None = None
+    reasons: Sequence[str] = ()
+    repairs: Sequence[str] = ()  # their kinds
+    findings: list[str] = field(default_factory=list)  # those that only the caller knows of
+
+
+class Mark(msgspec.Struct, array_like=True):
+    start: int
+    end: int
+    phrase: str
+    standing: Standing
+
+
+class Card(msgspec.Struct, omit_defaults=True):
+    key: str
+    caption: str
+    findings: list[str] = []
+    marks: list[Mark] = []
+    before: str | None = None
+    reasons: list[str] = []
+    repairs: list[str] = []
+    thumbnail: str | None = None  # a JPEG in base64
+
+    @property
+    def rank(self) -> tuple[int, int, int]:
+        standings = [mark.standing for mark in self.marks]
+        faults = len(self.findings) - (REJECTED in self.findings) + standings.count("rejected")
+        return -faults, -len(self.repairs), zlib.crc32(self.key.encode(errors="replace"))
+
+
+class Gallery(msgspec.Struct):
+    cards: list[Card] = []
+    seen: int = 0  # the captions that the cards were chosen from
+    lengths: dict[int, int] = {}  # how many of those have each length
+    encoder: str | None = None  # whose tokens the lengths count; without one, words
+    limit: int | None = None
+    version: int = 1
+
+    def merge(self, other: "Gallery") -> None:
+        self.cards = sorted(self.cards + other.cards, key=lambda card: card.rank)[:MOST_CARDS]
+        self.seen += other.seen
+        self.lengths = dict(Counter(self.lengths) + Counter(other.lengths))
+        self.encoder, self.limit = other.encoder, other.limit
+
+
+def fused_label(term: str) -> str:
+    return f"fused: {term}"
+
+
+def standing(verdicts: Iterable["Verdict"]) -> Standing | None:
+    """Of one claim: rejected by any judge, or else accepted by any. None if none answered."""
+    answers = {verdict.answer for verdict in verdicts}
+    if "no" in answers:
+        return "rejected"
+    return "supported" if "yes" in answers else "uncertain" if "uncertain" in answers else None
+
+
+class Curator:
+    """Images are read only at the end, and only for the cards that are left."""
+
+    def __init__(
+        self, budget: int, lead: Sequence[str], encoder: str | None, most: int = MOST_CARDS
+    ) -> None:
+        self._budget, self._lead, self._most = budget, tuple(lead), most
+        self._encoder = load_encoder(encoder) if encoder else None
+        self._kept: list[tuple[int, Card, Exhibit]] = []
+        self._lengths: Counter[int] = Counter()
+
+    def add(self, exhibits: Sequence[Exhibit]) -> None:
+        if not exhibits:
+            return
+        captions, encoder = [exhibit.caption for exhibit in exhibits], self._encoder
+        lengths = encoder.count(captions) if encoder else [len(text.split()) for text in captions]
+        flags = flag_captions(captions, self._budget, self._lead)
+        found = {fault: flags[name].tolist() for name, fault in _FAULTS.items()}
+        if encoder:
+            found["too long for the encoder"] = [length > encoder.limit for length in lengths]
+        seen = self._lengths.total()
+        for row, exhibit in enumerate(exhibits):
+            card = _card(exhibit, [fault for fault, rows in found.items() if rows[row]])
+            self._kept.append((seen + row, card, exhibit))
+        self._kept.sort(key=lambda kept: kept[1].rank)
+        del self._kept[self._most :]
+        self._lengths.update(lengths)
+
+    def gallery(self) -> Gallery:
+        for _, card, exhibit in sorted(self._kept, key=lambda kept: kept[0]):  # shard by shard
+            if exhibit.image and not card.thumbnail:
+                card.thumbnail = _thumbnail(exhibit.image)
+        cards, encoder = [card for _, card, _ in self._kept], self._encoder
+        gallery = Gallery(cards, self._lengths.total(), dict(sorted(self._lengths.items())))
+        if encoder:
+            gallery.encoder, gallery.limit = encoder.name, encoder.limit
+        return gallery
+
+
+def _card(exhibit: Exhibit, faults: list[str]) -> Card:
+    marks = [
+        Mark(claim.span[0] + exhibit.shift, claim.span[1] + exhibit.shift, claim.phrase, stands)
+        for claim, *verdicts in zip(exhibit.claims, *exhibit.verdicts, strict=True)
+        if (stands := standing(verdicts))
+    ]
+    rejected = [REJECTED] * any(mark.standing == "rejected" for mark in marks)
+    return Card(
+        _shortened(exhibit.key, 300),
+        _shortened(exhibit.caption),
+        [*rejected, *faults, *exhibit.findings],
+        marks,
+        exhibit.before and _shortened(exhibit.before),
+        list(exhibit.reasons),
+        list(exhibit.repairs),
+    )
+
+
+def _shortened(text: str, most: int = _LONGEST_SHOWN) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def _thumbnail(read: Callable[[], bytes]) -> str | None:
+    from recap.data.images import open_image  # Pillow is slow to import
+
+    try:
+        image = open_image(read(), _THUMBNAIL_SIDE)
+    except (SampleError, UsageError, OSError):
+        return None
+    image.save(encoded := io.BytesIO(), "JPEG", quality=60)
+    return base64.b64encode(encoded.getvalue()).decode()

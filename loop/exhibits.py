@@ -1,0 +1,18 @@
+"""The loop's captions as the report's gallery takes them."""
+
+from recap.audit.gallery import Exhibit
+from recap.loop.account import KINDS
+from recap.loop.examining import Finding
+from recap.loop.items import Item
+
+
+def exhibit_of(item: Item, finding: Finding | None) -> Exhibit:
+    caption = item.fitter.caption(item.caption)
+    exhibit = Exhibit(item.key, caption, item.image, shift=len(caption) - len(item.caption))
+    if finding:
+        exhibit.claims, exhibit.verdicts = finding.claims, list(finding.verdicts.values())
+    if item.changes:
+        exhibit.before = item.fitter.caption(item.first_caption)
+        exhibit.reasons = list({why: None for change in item.changes for why in change.reasons})
+        exhibit.repairs = list({KINDS[change.kind]: None for change in item.changes})
+    return exhibit

@@ -1,0 +1,164 @@
+"""The HTML report, in headless Chromium."""
+
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support.scripted_server import behave
+from support.shards import numbered_folder, numbered_shard, recap_cli
+
+import recap
+from recap.audit.gallery import Card, Gallery
+from recap.audit.reports.html.cards import gallery_section
+from recap.audit.reports.html.markup import joined
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+HOSTILE = '<script>document.title="x"</script> <img src=x onerror=alert(1)> {{ x }} \x1b[31m'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    problems = []
+
+    def open_page(path, **options):
+        page = browser.new_page(**options)
+        page.on("pageerror", problems.append)
+        page.on("console", problems.append)
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for context in browser.contexts:
+        context.close()
+    assert problems == []
+
+
+@pytest.fixture
+def folder(tmp_path):
+    names = [f"{number}&amp;'.jpg" for number in range(10)]
+    numbered_folder(tmp_path / "set", names)
+    things = ["kite", "boat", "goat", "chair", "violin", "teapot", "horse", "ladder", "cat", "dog"]
+    for name, thing in zip(names, things, strict=True):
+        caption = f"sks, {'the image shows ' * (thing == 'goat')}a {thing} under an umbrella."
+        (tmp_path / "set" / name).with_suffix(".txt").write_text(
+            caption + HOSTILE * (thing == "dog")
+        )
+    return tmp_path / "set"
+
+
+def judge(call):
+    if not call.is_question:
+        return behave(call)
+    if "umbrella" in call.prompt and call.number >= 5:
+        return 0.001
+    return 0.5 if "kite" in call.prompt else 0.99
+
+
+def shown(page):
+    return page.locator("article:visible h3").all_inner_texts()
+
+
+def test_a_judged_audit_marks_claims_and_filters(visit, folder, server, tmp_path):
+    server.script, out = judge, tmp_path / "report.html"
+    recap_cli(
+        "audit", folder, "--trigger", "sks", "--judge", "auto", "--server", server.url, "--out", out
+    )
+    page = visit(out)
+    assert "critical" in page.inner_text(".verdict") and page.locator(".axes > div").count() == 5
+    assert len(shown(page)) == 10 and {key[0] for key in shown(page)[:5]} >= set("5678")
+    sign = "e => getComputedStyle(e, '::after').content"
+    signs = [
+        page.locator(f"article mark.{s}").first.evaluate(sign)
+        for s in ("supported", "uncertain", "rejected")
+    ]
+    assert len(set(signs)) == 3
+    page.select_option("#finding", "frame")
+    assert shown(page) == ["2&amp;'"]
+    page.select_option("#finding", "rejected claim")
+    page.focus("#finding")
+    page.keyboard.press("Tab")
+    page.keyboard.type("LADDER umbrella")
+    assert shown(page) == ["7&amp;'"] and page.inner_text("#count") == "1 shown"
+    strips = page.locator("#fused-terms .strip")
+    sides = [
+        strip.locator("img").evaluate_all("all => all.map(i => i.alt[0]).join('')")
+        for strip in strips.all()[:2]
+    ]
+    assert sides == ["01234", "56789"]
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+    strips.locator("a").first.press("Enter")
+    assert len(shown(page)) == 10
+
+
+def test_users_text_stays_text_and_fits_a_phone(visit, folder, tmp_path):
+    (tmp_path / "a.html").write_bytes(recap_cli("audit", folder, "--format", "html").stdout_bytes)
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page = visit(
+            tmp_path / "a.html", viewport={"width": 360, "height": 700}, color_scheme=scheme
+        )
+        assert HOSTILE.replace("\x1b", "\\x1b") in page.inner_text("#gallery")
+        assert page.locator("script").count() == 1 and page.title().startswith("Caption audit")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+
+
+def test_a_run_shows_its_rounds_shards_and_diffs(visit, server, tmp_path):
+    server.script = lambda c: behave(c) if c.is_question else f"The image shows {behave(c).lower()}"
+    shards = [numbered_shard(tmp_path / f"in/{n}.tar", range(10 * n, 10 * n + 10)) for n in (0, 1)]
+    recap.run(shards, out=tmp_path / "out", server=server.url, trigger="sks")
+    page = visit(tmp_path / "out/report.html")
+    assert "From 100% to 0%" in page.inner_text("#over-the-repairs")
+    assert page.locator("#shards figure").count() >= 3 and len(shown(page)) == 20
+    card = page.locator("article").first
+    assert "image shows" in card.locator("del").first.inner_text() and "frame" in card.inner_text()
+    marked = card.locator("mark").all_inner_texts()
+    assert marked and set(" ".join(marked).split()) <= set(
+        card.locator(".caption").inner_text().replace(".", "").split()
+    )
+
+
+def test_a_repair_leaves_its_page_under_the_folders_state(visit, folder):
+    recap.repair(folder, trigger="sks", text_only=True, dry_run=True)
+    assert not (folder / ".recap").exists()
+    for _ in range(2):
+        recap.repair(folder, trigger="sks", text_only=True)
+    page = visit(folder / ".recap/report.html")
+    page.select_option("#finding", "changed")
+    assert "2&amp;'" in shown(page) and page.locator("article:visible del").count()
+
+
+def test_a_comparison_puts_the_sets_side_by_side(visit, tmp_path):
+    for name, opening in (("a", "The image shows a"), ("b", "A")):
+        rows = (json.dumps({"caption": f"{opening} red cat number {n}."}) for n in range(600))
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(rows))
+    recap.audit_captions(
+        [tmp_path / "a.jsonl", tmp_path / "b.jsonl"], compare=True, out=tmp_path / "c.html"
+    )
+    page = visit(tmp_path / "c.html")
+    assert (
+        page.locator(".axes").count() == 2 and page.get_by_text("Commonest openings").count() == 2
+    )
+    assert "of 1,200 captions" in page.inner_text("#gallery")
+
+
+def test_the_gallery_states_its_sample_and_keeps_the_page_under_10_mb():
+    cards = [Card(str(n), "<" * 3000, thumbnail="A" * 40_000) for n in range(400)]
+    section, kept = gallery_section(Gallery(cards, seen=20_000), 1_000_000)
+    html = joined(section)
+    assert len(html) < 8_100_000
+    assert f"The worst {len(kept)} of a sample of 20,000 of the 1,000,000 captions" in html
