@@ -17,7 +17,12 @@ _STOPS = {
     "no gain": "another round would gain nothing",
     "round limit": "it reached the round limit, which --rounds raises",
 }
-KINDS = {"text": "text edited", "claims": "claims removed", "recaption": "recaptioned"}
+KINDS = {
+    "text": "text edited",
+    "claims": "claims removed",
+    "additions": "things added",
+    "recaption": "recaptioned",
+}
 
 
 class Round(msgspec.Struct):
@@ -70,7 +75,7 @@ def loop_blocks(loop: Figures, surface: Figures | None = None) -> list[Block]:
             ]
             for one in loop["rounds"]
         ]
-        blocks.append(Table(["round", "flagged", *KINDS.values(), "seconds"], rows, range(1, 6)))
+        blocks.append(Table(["round", "flagged", *KINDS.values(), "seconds"], rows, range(1, 7)))
     if surface and "before" in loop:
         before = _axes(loop["before"]["surface"], loop["before"]["claims"])
         after = _axes(surface, loop["after"]["claims"])

@@ -14,6 +14,7 @@ from recap.audit.surface.figures import measure
 from recap.audit.surface.pools import Pool
 from recap.audit.targets import missed, verdicts
 from recap.loop.account import Round, Trace
+from recap.loop.additions import add_things, has_room
 from recap.loop.blame import Blame
 from recap.loop.examining import Examiner
 from recap.loop.items import Change, Item, Reading
@@ -123,7 +124,21 @@ class _Session:
             self._rejected[item] = self._rejected.get(item, []) + rejected
 
         await examiner.reading_gate.each("Repairing", list(texts), one)
+        await self._fill(results, number)
         return {item: results[item] for item in texts}
+
+    async def _fill(self, results: Mapping[Item, Polished], number: int) -> None:
+        """A LoRA's captions are short on purpose."""
+        rules, journal = self._rules, self._journal
+        if not rules.writer or rules.profile != "corpus":
+            return
+        roomy = [item for item, got in results.items() if has_room(item, got.last, rules.budget)]
+        lists = await rules.writer.inventories(roomy, journal)
+
+        async def one(item: Item) -> None:
+            await add_things(item, results[item], lists[item], number, rules.examiner, journal)
+
+        await rules.examiner.reading_gate.each("Adding things", list(lists), one)
 
     def _adopt(self, item: Item, reading: Reading, changes: list[Change]) -> None:
         item.caption = reading.text

@@ -10,7 +10,7 @@ from recap.audit.judges.verdict import Verdict
 from recap.captioning.fitting import Fitter
 from recap.data.samples import Read
 
-Repair = Literal["text", "claims", "recaption"]
+Repair = Literal["text", "claims", "additions", "recaption"]
 
 
 class Change(msgspec.Struct, frozen=True):

@@ -1,6 +1,7 @@
 """The stages in which the captioner works: first captions, and new ones after feedback."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from recap.captioning.captioner import Captioner, Feedback, Written
 from recap.captioning.error_budget import ErrorBudget
@@ -65,6 +66,22 @@ class Writer:
 
         await self._gate.each("Recaptioning", list(wanted), one)
         return candidates
+
+    async def inventories(self, items: Sequence[Item], journal: Journal) -> dict[Item, str]:
+        """None at all if the policy asks for none."""
+        lists: dict[Item, str] = {}
+
+        async def one(item: Item) -> None:
+            with suppress(SampleError):
+                if item.image and not journal.has("inventory", item.key):
+                    listed = await self._captioner.inventory(item.key, item.image())
+                    journal.put("inventory", item.key, listed)
+                lists[item] = journal.get("inventory", item.key, str) or ""
+
+        await self._gate.each(
+            "Listing things", items if self._captioner.policy.inventory else (), one
+        )
+        return lists
 
     async def _write(self, item: Item, journal: Journal, feedback: Feedback | None) -> Written:
         stage = f"recaption{feedback.round}" if feedback else "caption"

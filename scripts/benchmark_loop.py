@@ -24,6 +24,7 @@ from recap.audit.surface.pools import load_pools
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.engines.interface import Request, Sampling
+from recap.engines.local.cpu import fastest_dtype
 from recap.loop.records import read_record
 from recap.loop.tables import read_captions
 from recap.presets import preset, template
@@ -132,7 +133,7 @@ def cost(options: argparse.Namespace) -> None:
     small = preset("policies")["prompt-style"]["small"]
     prompt = template("prompt-style").render(small=True, hints="").strip()
     request = Request(prompt, None, Sampling(**small["sampling"]), small["lead_in"])
-    loop = GenerateLoop(MODEL, options.dtype)
+    loop = GenerateLoop(MODEL, fastest_dtype())
     theirs = loop.seconds_per_image(photos[:32], request, 32)
     print(f"generate in {loop.model.dtype}: {theirs:.2f} s an image; recap {ours / theirs:.2f}x")
 
@@ -144,6 +145,5 @@ if __name__ == "__main__":
     parser.add_argument("--scorer", metavar="SCORER")
     parser.add_argument("--work", type=Path, metavar="WORK", required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--dtype", default="bfloat16", help="of the baseline in `cost`")
     arguments = parser.parse_args()
     {"quality": quality, "cost": cost}[arguments.part](arguments)

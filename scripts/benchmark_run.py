@@ -45,6 +45,10 @@ CAPTIONS_ONLY = {"no_judge": True, "rounds": 0}
 
 def transformers_engine(photos: list[Path], _options: argparse.Namespace, _work: Path) -> None:
     """Loading the model is left out on both sides."""
+    import torch
+
+    from recap.engines.local.cpu import fastest_dtype
+
     batch = photos[:32]
 
     async def with_recap() -> tuple[float, Request]:
@@ -63,7 +67,7 @@ def transformers_engine(photos: list[Path], _options: argparse.Namespace, _work:
 
     ours, request = run_blocking(with_recap())
     print(f"recap: {ours:.2f} s an image")
-    for dtype in ("auto", "bfloat16"):
+    for dtype in dict.fromkeys((torch.float32, fastest_dtype())):
         loop = GenerateLoop(MODEL, dtype)
         loop.seconds_per_image(photos[-1:], Request("Hi", None, Sampling(2, 1.0, top_k=2)), 1)
         for size, some in ((32, batch), (1, batch[::8])):

@@ -9,7 +9,7 @@ from recap.engines.models import DEFAULT_MAX_SIDE, model_preset
 
 
 class GenerateLoop:
-    def __init__(self, name: str, dtype: str = "auto") -> None:
+    def __init__(self, name: str, dtype: object) -> None:
         import transformers
 
         transformers.logging.set_verbosity_error()

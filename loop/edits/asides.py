@@ -29,7 +29,8 @@ _TIME = re.compile(
 _WEATHER = re.compile(r"\b(?:overcast|cloudy|sunny|rainy)$")  # which needs no second word
 _ASIDE = re.compile(
     rf",? {_GUESSING}\b|, (?:most )?(?P<adverb>possibly|likely|probably|perhaps|presumably)\b"
-    r"|,? as (?:if|though)\b|, (?:which|and it|but it) (?:could|might|may) be\b"
+    r"|,? where (?:\w+ ){1,2}can\b|,? as (?:if|though)\b"
+    r"|, (?:which|and it|but it) (?:could|might|may) be\b"
     r"|, (?:with no|without any|(?:as|and|but) there (?:is|are) no|focusing)\b"
     rf"|,? and the {_MOOD}\b"
     r"|, (?:(?:which|and) )?(?P<effect>add|creat|enhanc|contribut|evok|convey|provid|showcas"
@@ -42,6 +43,10 @@ _GOES_ON = re.compile(
     r"|(?P<verb>,)(?= (?:is|are|has|have|sits|stands|rests|lies|hangs)\b)"
 )
 _ADDS_TO = re.compile(r", where ((?:an?|two|some) [^,]+?) adds? (?:an? \w+ of|to) [^,.]+")
+_PRESENCE = re.compile(
+    r"The presence of ((?:an?|two|three|several|some) .+?),? (?:also |further )?"
+    r"(?:add|suggest|indicate|create|enhance|contribute)s? "
+)
 _STATEMENT = re.compile(
     r"There (?:is|are) no\b|No other\b|It(?: is|['’]s) (?:difficult|hard|unclear|likely|possible)"
     r"|The [\w ]+ is not (?:clear|clearly visible|visible|fully visible)\b"
@@ -59,6 +64,8 @@ def without_asides(sentence: str, first: bool) -> str:
     """The sentence less one aside; "" if it is nothing else."""
     if (plain := _ADDS_TO.sub(r", with \1", _EVIDENCE.sub(", with ", sentence))) != sentence:
         return plain
+    if not first and (things := _PRESENCE.match(sentence)):
+        return f"There {'is' if things[1][0] == 'a' else 'are'} {things[1]}."
     if time := _TIME.search(sentence):
         head, when = sentence[: time.start()], _as_a_setting(time["time"])
         said = f"{head} {when}" if head else f"It is {time['time']}"

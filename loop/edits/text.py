@@ -52,6 +52,8 @@ def edit_text(caption: str, keep: Iterable[str] = (), freely: bool = False) -> E
         text = _edit_line(text, reasons, freely)
     if not reasons or is_empty(text := show_literals(text, literals)):
         return caption, ()
+    for mark in '"”':  # the comma of a clause that is gone
+        text = text if f",{mark}." in caption else text.replace(f",{mark}.", f"{mark}.")
     return text, tuple(reasons)
 
 

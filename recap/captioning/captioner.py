@@ -59,6 +59,15 @@ class Captioner:
                 if len(notes) == ATTEMPTS:
                     raise
 
+    async def inventory(self, key: str, image: bytes) -> str:
+        """The things that the model names in the image, unchecked."""
+        asking = self.policy.inventory
+        assert asking
+        sampling = replace(asking.sampling, seed=self._sampling(key, 0, 0).seed)
+        reply = await self.engine.generate(Request(asking.prompt, image, sampling, asking.lead_in))
+        whole = reply.text.rpartition(" ")[0] if reply.finish_reason == "length" else reply.text
+        return asking.lead_in + whole
+
     def request(
         self,
         key: str,

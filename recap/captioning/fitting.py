@@ -20,7 +20,7 @@ class Fitter:
     def __init__(self, lead: Sequence[str] = (), encoder: Encoder | None = None) -> None:
         self.lead = " ".join(term.strip() for term in lead)
         self._encoder = encoder
-        self.room = encoder and encoder.limit - encoder.count([self.caption("")])[0]
+        self.room = encoder.limit - encoder.count([self.caption("")])[0] if encoder else None
         if encoder and (self.room or 0) < FEWEST_TOKENS:
             raise UsageError(f"The trigger leaves no room within {encoder.name}'s token limit.")
 

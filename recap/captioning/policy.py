@@ -17,6 +17,14 @@ from recap.settings.caption import CaptionSettings
 LONGEST_HINT = 1000  # characters; the rest of a longer alt text is not shown
 
 
+class Inventory(msgspec.Struct, frozen=True):
+    """How to ask for a bare list of the things in an image."""
+
+    prompt: str
+    lead_in: str
+    sampling: Sampling
+
+
 class Policy(msgspec.Struct, frozen=True):
     """See configs/policies.toml for the fields."""
 
@@ -28,6 +36,7 @@ class Policy(msgspec.Struct, frozen=True):
     rounds: int = 3
     hints: bool = False
     tag_list: bool = False
+    inventory: Inventory | None = None
 
     @classmethod
     def load(cls, settings: CaptionSettings, small: bool = False) -> Self:

@@ -103,12 +103,16 @@ class ServerEngine:
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
+    def question_body(self, question: str, image_url: msgspec.Raw) -> dict[str, Any]:
+        sampling = Sampling(max_tokens=1 if self._gives_logprobs else 4)
+        body = self.body(Request(question, sampling=sampling), image_url)
+        return (
+            body | {"logprobs": True, "top_logprobs": TOP_TOKENS} if self._gives_logprobs else body
+        )
+
     async def _answer(self, image_url: msgspec.Raw, question: str) -> float | None:
         with_logprobs = self._gives_logprobs
-        sampling = Sampling(max_tokens=1 if with_logprobs else 4)
-        body = self.body(Request(question, sampling=sampling), image_url)
-        if with_logprobs:
-            body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
+        body = self.question_body(question, image_url)
         try:
             async with self._question_slots:
                 choice, _ = await self._complete(body)

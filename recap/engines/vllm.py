@@ -16,6 +16,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
+from recap.data.files import read_if_there
 from recap.engines import supervisor
 from recap.engines.hardware import Hardware
 from recap.engines.models import model_preset
@@ -57,7 +58,7 @@ def serve_arguments(
         arguments += ["--tensor-parallel-size", str(gpus)]
     if hardware.device == "cuda":
         return [*arguments, "--gpu-memory-utilization", f"{memory_share:.2f}"]
-    return [*arguments, "--dtype", "bfloat16", "--enforce-eager", "--block-size", "32"]
+    return [*arguments, "--dtype", _cpu_dtype(), "--enforce-eager", "--block-size", "32"]
 
 
 def serve_environment(key: str, hardware: Hardware, cards: Sequence[int]) -> dict[str, str]:
@@ -148,6 +149,12 @@ async def _wait_until_up(child: _Child, key: str) -> None:
                 raise EngineDied(death)
             await asyncio.sleep(0.25)
     raise RunError(f"vLLM did not start within an hour. Its log: {child.log_file}")
+
+
+def _cpu_dtype() -> str:
+    """Emulated, bfloat16 is several times slower than float32."""
+    features = read_if_there(Path("/proc/cpuinfo")) or b""
+    return "bfloat16" if b"bf16" in features else "float32"
 
 
 def _free_port() -> int:

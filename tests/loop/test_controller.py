@@ -112,3 +112,23 @@ def test_after_a_part_was_judged_and_repaired_the_risk_is_from_a_fresh_sample(ru
     judged = {key for key, row in rows.items() if row["judged"]}
     assert repaired - judged and judged - repaired
     assert report["claims"]["final"]["risk"] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [({}, " Also a clock and a vase."), ({"no_judge": True}, ""), ({"profile": "lora"}, "")],
+)
+def test_a_small_models_short_caption_gains_only_things_that_the_judge_confirms(
+    server, tmp_path, options, ending
+):
+    def script(call):
+        if call.is_question:
+            return 0.001 if "piano" in call.prompt else 0.5 if "mirror" in call.prompt else 0.99
+        if call.prompt.startswith("List every object"):
+            return " a clock, a piano, two dogs, a mirror, a woman, a wall and a vase."
+        return " a man with a dog."
+
+    server.script, server.models = script, ["scripted/smolvlm"]
+    shard = numbered_shard(tmp_path / "in/0.tar", [0])
+    recap.run(shard, out=tmp_path / "out", server=server.url, **options)
+    assert read_rows(tmp_path / "out")["0"]["caption"] == "A man with a dog." + ending

@@ -45,6 +45,7 @@ class Rig:
             self.inputs, self.out = f"s3://{bucket}/in", f"s3://{bucket}/out"
         self.files = storage.files if storage else fsspec.filesystem("file")
         self._stack = ExitStack()
+        self.at_end = self._stack.callback
         self.server = self._stack.enter_context(ScriptedServer(self._reply))
 
     def __enter__(self):

@@ -1,0 +1,208 @@
+"""Scaling, faults and planning on a real Ray cluster and a real S3 server, all on loopback.
+
+    python scripts/benchmark_cluster.py PART... [--weed PATH]
+
+A scripted server with a fixed latency stands in for the GPUs. `weed` is SeaweedFS. Linux only.
+"""
+
+import argparse
+import asyncio
+import logging
+import os
+import random
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+import recap
+from recap.data.files import location
+from recap.data.remote import Remote
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import faults
+from support.ray_nodes import ray_nodes
+from support.scripted_server import Say, ScriptedServer, behave
+from support.shards import numbered_shard
+from support.storage import KEYS, s3_through_relay
+
+LATENCY, SLOTS = 1.0, 4  # of one engine
+# Prints the seconds, peak megabytes and orders of finding what is left to do.
+PLANNING = """
+import resource, sys, time
+from recap.loop.preparation import prepare
+from recap.settings.run import RunSettings
+started = time.perf_counter()
+work = prepare(sys.argv[1], RunSettings(out=sys.argv[2], no_judge=True, rounds=0))
+work.plan.save()
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+print(f"{time.perf_counter() - started:.2f} s, {peak} MB, {len(work.orders)} to do")
+"""
+
+
+@contextmanager
+def seaweed(program: str, work: Path) -> Iterator[Any]:
+    ports = random.sample(range(12_000, 20_000), 4)  # each also takes its number + 10,000
+    flags = zip(("master", "volume", "filer", "s3"), ports, strict=True)
+    command = [program, "server", "-s3", f"-dir={work}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
+    command += [f"-{name}.port={port}" for name, port in flags]
+    command += ["-volume.max=400", "-master.volumeSizeLimitMB=64", "-master.telemetry=false"]
+    command += ["-s3.port.iceberg=0"]
+    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | KEYS, cwd=work, **quiet) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", ports[-1])):
+                    break
+                time.sleep(0.2)
+            with s3_through_relay(f"http://127.0.0.1:{ports[-1]}") as relay:
+                relay.filer = f"http://127.0.0.1:{ports[2]}"
+                yield relay
+        finally:
+            server.kill()
+
+
+def scaling(work: Path, _weed: str) -> None:
+    """Each worker has the same work. Timed from the first request to the last answer."""
+    asked: list[float] = []
+
+    def script(call: Any) -> Say:
+        asked.append(time.monotonic())
+        return Say(behave(call), delay=LATENCY)
+
+    rates = {}
+    with ray_nodes(4) as nodes, ScriptedServer(script) as server:
+        for workers in (1, 2, 4):
+            folder, count = work / f"in{workers}", 20 * workers
+            for shard in range(count):
+                numbered_shard(folder / f"{shard:05}.tar", range(8 * shard, 8 * shard + 8))
+            asked.clear()
+            options = {"server": server.url, "concurrency": SLOTS, "no_judge": True, "rounds": 0}
+            out, started = work / f"out{workers}", time.monotonic()
+            report = recap.run(folder, out=out, ray=nodes.address, workers=workers, **options)
+            whole = time.monotonic() - started
+            rates[workers] = len(asked) / (asked[-1] + LATENCY - asked[0])
+            same = report["surface"] == recap.audit_captions(out)["surface"]
+            print(
+                f"{workers} workers: {rates[workers]:.2f} images a second, "
+                f"{rates[workers] / workers / rates[1]:.3f} of linear; {whole:.1f} s with start "
+                f"and audit; merged audit equals `recap audit`: {same}"
+            )
+
+
+def fifty_faults(work: Path, weed: str) -> None:
+    survived: Counter[str] = Counter()
+    with seaweed(weed, work) as storage, ray_nodes(2) as nodes:
+        kinds = {
+            "kill -9 of the run, on disk": (faults.kill_driver, None, None, 7),
+            "kill -9 of the run, in S3": (faults.kill_driver, storage, None, 7),
+            "kill -9 of a Ray driver": (faults.kill_driver, None, nodes, 5),
+            "kill -9 of a Ray worker, in S3": (faults.kill_worker, storage, nodes, 6),
+            "a Ray node removed": (faults.remove_node, None, nodes, 5),
+            "server restart": (faults.restart_server, None, None, 7),
+            "storage errors": (faults.fail_storage, storage, None, 6),
+            "full disk": (fill_real_disk, None, None, 7),
+        }
+        for name, (fault, where, cluster, count) in kinds.items():
+            for _ in range(count):
+                seed = survived.total()
+                faults.survive(fault, faults.Rig(work / f"fault{seed}", seed, where, cluster))
+                survived[name] += 1
+            print(f"{name}: {survived[name]} survived")
+        for seed in range(8):
+            faults.race(faults.Rig(work / f"race{seed}", seed, storage if seed % 2 else None))
+        print("8 races, half of them in S3: no shard corrupt or mixed")
+
+
+def fill_real_disk(rig: Any) -> None:
+    """A small tmpfs, which only root can mount. Anyone else gets the limit on a file's size."""
+    if os.geteuid():
+        faults.fill_disk(rig)
+        return
+    Path(rig.out).mkdir()
+    size = f"size={rig.chance.randint(8, 200)}k"
+    subprocess.run(["mount", "-t", "tmpfs", "-o", size, "tmpfs", rig.out], check=True)
+    rig.at_end(subprocess.run, ["umount", rig.out])
+    assert "No space left" in rig.end(rig.start(), 3)
+    subprocess.run(["mount", "-o", "remount,size=64m", rig.out], check=True)
+
+
+def lost_work(work: Path, _weed: str) -> None:
+    """One long shard, killed at a seeded moment."""
+    with ScriptedServer(lambda call: Say(behave(call), delay=0.2)) as server:
+        shard, asked = numbered_shard(work / "in/0.tar", range(2000)), set[int]()
+        command = [sys.executable, "-m", "recap", "run", shard, "--out", work / "out"]
+        command += ["--server", server.url, "--concurrency", "4", "--no-judge"]
+        for seconds in (14, 20.5, 3):
+            server.calls.clear()
+            with subprocess.Popen(command, stderr=subprocess.DEVNULL) as child:
+                time.sleep(seconds)
+                child.kill()
+            numbers = {call.number for call in server.calls}
+            if asked:
+                print(f"asked again after a kill: {len(numbers & asked) * 0.2 / 4:.1f} s of work")
+            asked |= numbers
+
+
+def planning(work: Path, weed: str) -> None:
+    """All shards but one are finished. Their outputs are empty, since resuming opens none."""
+    content = numbered_shard(work / "one.tar", [0]).read_bytes()[:3072]
+
+    def fill(folder: Any, count: int, data: bytes) -> None:
+        names = [f"{number:05}.tar" for number in range(count)]
+        if isinstance(folder, Remote):  # by SeaweedFS's own HTTP interface, which is far quicker
+            asyncio.run(put_all(f"{storage.filer}/buckets/{folder.url[5:]}", names, data))
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            (folder / name).write_bytes(data)
+
+    def prepare(root: Any) -> str:
+        command = [sys.executable, "-c", PLANNING, str(root / "in"), str(root / "out")]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    with seaweed(weed, work) as storage, ScriptedServer() as server:
+        storage.files.mkdir("planning")
+        for count in (5_000, 50_000):
+            for root in (work / str(count), location(f"s3://planning/{count}")):
+                fill(root / "in", count, content)
+                first = prepare(root)
+                options = {"server": server.url, "no_judge": True, "rounds": 0, "limit": 1}
+                recap.run(str(root / "in"), out=str(root / "out"), **options)
+                fill(root / "out", count - 1, b"")
+                storage.requests.clear()
+                again = prepare(root)
+                asked = f", {len(storage.requests)} requests" * isinstance(root, Remote)
+                print(f"{root}: planning {first}; resuming {again}{asked}")
+
+
+async def put_all(folder: str, names: list[str], data: bytes) -> None:
+    waiting = iter(names)
+    async with aiohttp.ClientSession(raise_for_status=True) as http:
+
+        async def put() -> None:
+            for name in waiting:
+                (await http.put(f"{folder}/{name}", data=data)).release()
+
+        await asyncio.gather(*(put() for _ in range(8)))
+
+
+PARTS = {"scaling": scaling, "faults": fifty_faults, "lost": lost_work, "planning": planning}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parser.add_argument("--weed", default="weed")
+    arguments = parser.parse_args()
+    logging.getLogger("recap").setLevel(logging.ERROR)
+    for part in arguments.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](Path(scratch), arguments.weed)
