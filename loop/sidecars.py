@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recap.data.files import remove_tree, write_whole
 from recap.data.folders import Concept, Entry, Folder
+from recap.data.folders.entries import BAD_NAME
 from recap.data.samples import Sample
 from recap.loop.frozen import Frozen
 from recap.loop.journal import Journal
@@ -47,7 +48,9 @@ class Sidecars(Output):
     def wanted(self, samples: list[Sample], journal: Journal) -> list[Sample]:
         """Not those that the user has captioned since the run was planned."""
         for sample in samples:
-            if sample.entry and not sample.entry.writable:
+            if sample.entry and sample.entry.has_bad_name:
+                sample.problem = BAD_NAME
+            elif sample.entry and not sample.entry.writable:
                 shared = sample.entry.has("shared_caption")
                 sample.problem = _SHARED if shared else "its caption file cannot be read"
         return [s for s in samples if not s.caption or journal.has("caption", s.key)]

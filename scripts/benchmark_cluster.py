@@ -117,6 +117,10 @@ def fifty_faults(work: Path, weed: str) -> None:
                 faults.survive(fault, faults.Rig(work / f"fault{seed}", seed, where, cluster))
                 survived[name] += 1
             print(f"{name}: {survived[name]} survived")
+
+
+def races(work: Path, weed: str) -> None:
+    with seaweed(weed, work) as storage:
         for seed in range(8):
             faults.race(faults.Rig(work / f"race{seed}", seed, storage if seed % 2 else None))
         print("8 races, half of them in S3: no shard corrupt or mixed")
@@ -195,7 +199,13 @@ async def put_all(folder: str, names: list[str], data: bytes) -> None:
         await asyncio.gather(*(put() for _ in range(8)))
 
 
-PARTS = {"scaling": scaling, "faults": fifty_faults, "lost": lost_work, "planning": planning}
+PARTS = {
+    "scaling": scaling,
+    "faults": fifty_faults,
+    "races": races,
+    "lost": lost_work,
+    "planning": planning,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

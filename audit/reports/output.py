@@ -50,7 +50,10 @@ def render_blocks(blocks: Iterable[Block], form: str = "term", *, color: bool = 
 
 def to_json(report: Mapping[str, Any]) -> str:
     """Indented, in a fixed order, and in ASCII, which every console and pipe carries unchanged."""
-    text = msgspec.json.format(msgspec.json.encode(report), indent=2).decode() + "\n"
+    try:
+        text = msgspec.json.format(msgspec.json.encode(report), indent=2).decode() + "\n"
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return json.dumps(report, indent=2) + "\n"
     return text if text.isascii() else _BEYOND_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text)
 
 

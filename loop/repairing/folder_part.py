@@ -10,7 +10,8 @@ import msgspec
 
 from recap.data.files import UNFINISHED_SUFFIX
 from recap.data.folders import Folder, read_folder
-from recap.data.samples import read_image_file
+from recap.data.folders.entries import BAD_NAME
+from recap.data.samples import as_text, read_image_file
 from recap.errors import UsageError
 from recap.loop.repairing.changes import Change, dropped_terms
 from recap.loop.repairing.history import History, digest
@@ -60,7 +61,9 @@ def folder_part(path: Path, folder: Folder, settings: RepairSettings, copy: Path
     part = Part(str(path), {}, store, folder=folder)
     has_images = any(entry.image for entry in folder.entries)
     for entry in folder.entries:
-        if not entry.writable:
+        if entry.has_bad_name:
+            part.skipped[as_text(entry.key)] = BAD_NAME
+        elif not entry.writable:
             part.skipped[entry.key] = "; ".join(problem.detail for problem in entry.problems)
         elif has_images and not entry.image:
             part.skipped[entry.key] = "it has no image, so it may be no caption"

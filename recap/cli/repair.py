@@ -11,9 +11,9 @@ from recap.settings.repair import RepairSettings
 
 _EXAMPLES = """\b
 Examples:
-  recap repair my_set --trigger sks --dry-run
-  recap repair my_set --trigger sks --plan plan.json
-  recap repair my_set --trigger sks --apply plan.json
+  recap repair dataset --trigger sks --dry-run
+  recap repair dataset --trigger sks --plan plan.json
+  recap repair dataset --trigger sks --apply plan.json
   recap repair captions.parquet --text-only --out repaired.parquet
 """
 

@@ -40,7 +40,8 @@ def checked_batch(
     else:
         names = list(map(_key, keys, numbers) if keys is not None else map(str, numbers))
     if set(map(type, values)) == {str} and _are_sound(values):
-        untidy = any(map(contains, values, repeat("\r"))) or "\ufeff" in _beyond_ascii(values)
+        wide = _beyond_ascii(values)
+        untidy = "\ufeff" in wide or "\xa0" in wide or any(map(contains, values, repeat("\r")))
         return Batch(names, list(map(tidy if untidy else str.strip, values)), numbers)
     batch, kept = Batch(), []
     for name, value, number in zip(names, values, numbers, strict=True):

@@ -61,10 +61,10 @@ def caption_from(value: Any) -> str:
 
 
 def tidy(caption: str) -> str:
-    """A caption without what editors add: a BOM, carriage returns, space at either end."""
+    """A caption without what editors add: a BOM, carriage returns, no-break spaces, outer space."""
     if "\r" in caption:
         caption = caption.replace("\r\n", "\n").replace("\r", "\n")
-    return caption.removeprefix("\ufeff").strip()
+    return caption.removeprefix("\ufeff").replace("\xa0", " ").strip()
 
 
 def parse_json(data: bytes) -> Any:
@@ -78,7 +78,9 @@ def parse_json(data: bytes) -> Any:
 
     try:
         return json.loads(data.decode(errors="surrogateescape"))
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise SampleError("JSON that is nested too deeply") from None
+    except ValueError as error:
         raise SampleError("not valid JSON") from error
 
 

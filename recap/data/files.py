@@ -55,7 +55,7 @@ def write_once(path: Location, content: bytes) -> bytes:
     """Of any number of writers the first wins. Returns what the file holds."""
     try:
         if isinstance(path, Remote):
-            path.write_bytes(content, only_new=True)
+            path.create(content)
         else:
             _link_new(path, content)
     except FileExistsError:

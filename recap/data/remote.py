@@ -116,9 +116,21 @@ class Remote:
     def read_bytes(self) -> bytes:
         return bytes(self._do(lambda fs, path: fs.cat_file(path)))
 
-    def write_bytes(self, content: bytes, only_new: bool = False) -> None:
-        mode = "create" if only_new else "overwrite"
-        self._do(lambda fs, path: fs.pipe_file(path, content, mode=mode))
+    def write_bytes(self, content: bytes) -> None:
+        self._do(lambda fs, path: fs.pipe_file(path, content))
+
+    def create(self, content: bytes) -> None:
+        """Raises `FileExistsError`, however the store words its refusal."""
+
+        def put(filesystem: Any, path: str) -> None:
+            try:
+                filesystem.pipe_file(path, content, mode="create")
+            except OSError:
+                if filesystem.exists(path):
+                    raise FileExistsError from None
+                raise
+
+        self._do(put)
 
     def download(self, file: Path) -> None:
         self._do(lambda fs, path: fs.get_file(path, str(file)))

@@ -199,3 +199,10 @@ def test_an_inferred_trigger_hides_no_frame_and_changes_no_other_figure(tmp_path
         (folder / f"{key}.txt").write_text(text)
     surface = audit_captions(folder)["surface"]
     assert (surface["frame_rate"], surface["mean_units"]) == (1, 24)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "set/a.txt"])
+def test_no_break_spaces_hide_no_frame(tmp_path, name):
+    (tmp_path / "set").mkdir()
+    (tmp_path / name).write_text("The\xa0image\xa0shows a cat.", "utf-8")
+    assert audit_captions(tmp_path / name.removesuffix("/a.txt"))["surface"]["frame_rate"] == 1

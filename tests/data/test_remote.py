@@ -70,6 +70,12 @@ def test_the_first_writer_wins(bucket, tmp_path):
         assert [write_once(path, content) for content in (b"a", b"b")] == [b"a", b"a"]
 
 
+def test_a_refused_condition_need_not_be_worded_as_amazon_words_it(bucket, storage):
+    write_once(location(f"{bucket}/once"), b"a")
+    storage.fails = lambda request: request.method == "PUT" and 412
+    assert write_once(location(f"{bucket}/once"), b"b") == b"a"
+
+
 def test_a_refusal_names_the_cause_and_no_key(bucket, storage):
     storage.fails = lambda request: 403
     result = recap_cli("audit", f"{bucket}/in")

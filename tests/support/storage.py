@@ -27,7 +27,7 @@ class Relay(LoopbackServer):
         self.requests.append((request.method, request.path))
         body = await request.read()
         if status := self.fails(request):
-            code = "AccessDenied" if status == 403 else "InternalError"
+            code = {403: "AccessDenied", 412: "PreconditionFailed"}.get(status, "InternalError")
             return web.Response(status=status, text=f"<Error><Code>{code}</Code></Error>")
         url = URL(self.upstream + request.raw_path, encoded=True)
         headers = {k: v for k, v in request.headers.items() if k.lower() not in _OWN_HEADERS}

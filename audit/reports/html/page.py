@@ -18,6 +18,7 @@ from recap.audit.reports.html import plots
 from recap.audit.reports.html.axes import axes
 from recap.audit.reports.html.cards import fused_section, gallery_section
 from recap.audit.reports.html.markup import Content, block_html, joined, tag
+from recap.settings.audit import DEFAULT_BUDGET
 
 Figures = Mapping[str, Any]
 
@@ -42,7 +43,7 @@ class Page:
         claims = {"before repair": before, "after repair" * bool(before): report["claims"]}
         charts = [
             *plots.openings(sets),
-            *plots.lengths({"": self.gallery}, report["surface"]["budget"]),
+            *plots.lengths({"": self.gallery}, report["surface"].get("budget", DEFAULT_BUDGET)),
             *plots.claim_types(sets),
             *plots.support_and_risk(claims),
         ]

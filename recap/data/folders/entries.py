@@ -13,7 +13,9 @@ ProblemKind = Literal[
     "second_caption",  # a different caption for this image is stored somewhere else too
     "name_mismatch",  # the names agree only once case and accent encoding are ignored
 ]
+BAD_NAME = "its file name is not UTF-8: rename it"
 _FORBIDS_WRITING = frozenset({"bad_encoding", "unreadable", "shared_caption"})
+_UNDECODED = re.compile("[\\udc80-\\udcff]")
 _KOHYA_NAME = re.compile(r"(?!19\d\d|20\d\d)([1-9][0-9]{0,3})_(.*\S.*)")
 
 
@@ -64,7 +66,13 @@ class Entry(Struct, gc=False):
     @property
     def writable(self) -> bool:
         """Whether a caption can be stored without destroying text or miscaptioning an image."""
-        return not any(problem.kind in _FORBIDS_WRITING for problem in self.problems)
+        forbidden = any(problem.kind in _FORBIDS_WRITING for problem in self.problems)
+        return not (forbidden or self.has_bad_name)
+
+    @property
+    def has_bad_name(self) -> bool:
+        """A name that is not UTF-8 cannot go into the record that undo needs."""
+        return bool(_UNDECODED.search(f"{self.image}{self.source}"))
 
     @property
     def needs_caption(self) -> bool:

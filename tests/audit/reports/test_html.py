@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -162,3 +163,11 @@ def test_the_gallery_states_its_sample_and_keeps_the_page_under_10_mb():
     html = joined(section)
     assert len(html) < 8_100_000
     assert f"The worst {len(kept)} of a sample of 20,000 of the 1,000,000 captions" in html
+
+
+def test_a_set_with_no_words_still_gets_a_page(tmp_path):
+    (tmp_path / "a.txt").write_text("...")
+    assert "No caption to measure" in recap_cli("audit", tmp_path, "--format", "html").stdout
+    assert "No caption to measure" in Path(
+        recap.repair(tmp_path, text_only=True)["page"]
+    ).read_text("utf-8")
