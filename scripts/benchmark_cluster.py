@@ -64,6 +64,11 @@ def seaweed(program: str, work: Path) -> Iterator[Any]:
                     break
                 time.sleep(0.2)
             with s3_through_relay(f"http://127.0.0.1:{ports[-1]}") as relay:
+                while server.poll() is None:  # its port opens before it can store anything
+                    with suppress(OSError):
+                        relay.files.makedirs("ready", exist_ok=True)
+                        relay.files.pipe("ready/file", b"yes")
+                        break
                 relay.filer = f"http://127.0.0.1:{ports[2]}"
                 yield relay
         finally:

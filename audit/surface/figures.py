@@ -25,7 +25,7 @@ MATCHED_N = 500  # the size at which targets and human references are stated
 MATCHED = ("prefix_mass_raw", "prefix_mass_content", "distinct_3", "jsd")
 RATES = {name if name == "rep_4" else f"{name}_rate": name for name in FLAGS}
 _HALVES = 24
-_CACHED_WINDOWS = 1000  # whose arrays fit the processor's cache
+_CACHED_WINDOWS = 2500  # whose arrays fit the processor's cache
 _ESTIMATED_FROM = {
     "raw": "prefix_mass_raw",
     "content": "prefix_mass_content",

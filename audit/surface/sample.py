@@ -48,7 +48,7 @@ class Sample(Generic[TextT]):
         if len(kept := np.flatnonzero(rows.ranks <= self._worst)):
             self._parts.append(rows.where(kept))
             self._held += len(kept)
-            if self._held > 1.25 * self.size + 100:
+            if self._held > 1.5 * self.size + 100:
                 self._arrange(self.size)
 
     def merge(self, other: "Sample[TextT]") -> None:

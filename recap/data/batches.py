@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from recap.data.fields import LONGEST_CAPTION, caption_from, tidy
 from recap.errors import SampleError
 
-BATCH_BYTES = 2**22
+BATCH_BYTES = 2**23
 BATCH_ROWS = 8000  # where the size in bytes is not known
 
 

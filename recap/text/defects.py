@@ -5,6 +5,7 @@ The patterns mean the same to `re` and to Polars (no look-around, no back-refere
 
 import re
 import zlib
+from collections import Counter
 
 from recap.text.endings import OPEN_WORDS
 
@@ -63,7 +64,9 @@ _CUT_OFF = re.compile(CUT_OFF)
 _LAST_CHARACTERS = 48
 # Prose deflates to about half its size, and a loop to far less.
 _LOOP_RATIO, _LOOP_WINDOW, _SHORTEST_LOOP = 0.22, 240, 60
-_STUTTER = re.compile(r"(\b\w[^\n]{0,40}?[ ,.]+)\1{3}|([^\w\s])\2{9}")
+_STUTTER = re.compile(r"(\b\w[^\n]{0,40}?[ ,.]+)\1{3}")
+_MARK_AGAIN = re.compile(r"([^\w\s])\1{9}")
+_WORD = re.compile(r"\w+")
 
 
 def is_refusal(text: str) -> bool:
@@ -86,4 +89,11 @@ def is_loop(text: str) -> bool:
         raw = part.encode(errors="replace")
         if len(raw) >= _SHORTEST_LOOP and len(zlib.compress(raw)) < _LOOP_RATIO * len(raw):
             return True
-    return _STUTTER.search(re.sub(r'"[^"]*"', '""', text) + " ") is not None
+    unquoted = re.sub(r'"[^"]*"', '""', text) + " "
+    if _MARK_AGAIN.search(unquoted):
+        return True
+    words = _WORD.findall(unquoted)
+    triples = Counter(zip(words, words[1:], words[2:], strict=False))
+    # Four of a phrase hold a triple three times, and four of a word one such as "no no no".
+    may_stutter = any(n > 2 or a == b == c for (a, b, c), n in triples.items() if n > 1)
+    return may_stutter and _STUTTER.search(unquoted) is not None

@@ -108,7 +108,8 @@ def _lines(text: str) -> list[tuple[str, bool]]:
         heading = _HEADING.fullmatch(line)
         in_list = bool(item) or line.startswith("**") or len(raw_lines) > 1
         line = _EMPHASIS.sub(lambda found: found[2] or "", line.lstrip("# ") if heading else line)
-        line = _SIGN_OFF.sub("", _NO_TEXT.sub("", line)).strip()
+        line = _NO_TEXT.sub("", line) if ":" in line else line
+        line = _SIGN_OFF.sub("", line).strip()
         if following and (heading or line.endswith(":")) and _is_title(line, text):
             title = line.rstrip(":")
             continue
