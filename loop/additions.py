@@ -9,10 +9,15 @@ from recap.loop.examining import Examiner
 from recap.loop.items import Change, Item, Reading
 from recap.loop.journal import Journal
 from recap.loop.polishing import Polished
+from recap.text.words import word_set
 
 LEAST_ROOM = 4  # words
 MOST_THINGS = 6
-_NO_NEWS = frozenset({"sky", "ground", "floor", "wall", "room", "ceiling", "object", "item"})
+# What is everywhere, and categories of what the caption has most likely named.
+_NO_NEWS = word_set(
+    "sky ground floor wall room ceiling object item food vegetable fruit vehicle animal furniture "
+    "appliance machine icon circle"
+)
 
 
 def has_room(item: Item, reading: Reading, budget: int) -> bool:
@@ -45,6 +50,7 @@ async def add_things(
 def _new_things(listed: str, caption: Reading) -> list[Claim]:
     """A caption that names a person has no news in "a man", which may be the same one."""
     named = {look_up(word.strip('.,;:"')).singular for word in caption.text.lower().split()}
+    named |= {c.noun[at:] for c in caption.claims for at in range(3, len(c.noun) - 3)}  # air-plane
     old_kinds = {"body", *{"person"} & {look_up(claim.noun).kind for claim in caption.claims}}
     objects = (claim for claim in parse_claims(listed, None) if claim.type == "object")
     by_noun = {claim.noun: claim for claim in objects if look_up(claim.noun).kind not in old_kinds}

@@ -13,6 +13,8 @@ def exhibit_of(item: Item, finding: Finding | None) -> Exhibit:
         exhibit.claims, exhibit.verdicts = finding.claims, list(finding.verdicts.values())
     if item.changes:
         exhibit.before = item.fitter.caption(item.first_caption)
-        exhibit.reasons = list({why: None for change in item.changes for why in change.reasons})
+        # What was done to a caption that was then replaced explains nothing.
+        start = max((n for n, c in enumerate(item.changes) if c.kind == "recaption"), default=0)
+        exhibit.reasons = list({why: None for c in item.changes[start:] for why in c.reasons})
         exhibit.repairs = list({KINDS[change.kind]: None for change in item.changes})
     return exhibit

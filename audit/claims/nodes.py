@@ -102,6 +102,8 @@ class Node(msgspec.Struct, eq=False):
             qualifiers = [*(words[-1] for words in self.modifiers), *self.name[:-1]]
             is_new = self.determiner.word not in ("the", "this") and self.role != "root"
             return is_new and any(token.word not in WORDS["opinions"] for token in qualifiers)
+        if len(self.tokens) == 2 and (self.determiner.word, self.head.word) == ("the", "room"):
+            return False  # like "the scene", it only says where
         return kind in VISIBLE or not kind
 
     def _is_device(self) -> bool:

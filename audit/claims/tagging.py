@@ -80,6 +80,8 @@ def _noun_or_verb(
         return "ING" if _is_action(before, token, after) else "NOUN"
     if token.tag == "VERB" and (not entry.kind or entry.stem == "have"):
         return "ADJ" if before.word in ("a", "an", "the") else "VERB"
+    if before.word == "other" and token.word in WORDS["caption_verbs"] and _ends_subject(after):
+        return "VERB"  # "while the other stands near a gate"
     if before.tag in _OPENS_NOUN_PHRASE or before.tag == "PREP":
         return "NOUN"
     if before.tag in ("AUX", "NEG", "REL") or before.word in _SUBJECT_PRONOUNS:
@@ -91,13 +93,18 @@ def _noun_or_verb(
     return "VERB" if is_verb else "NOUN"
 
 
+def _ends_subject(after: Token) -> bool:
+    return after.tag in ("PREP", "ADV", "DET") and after.word != "of"
+
+
 def _is_action(before: Token, token: Token, after: Token) -> bool:
     """Tell "a man painting a fence" and "a girl reading" from "an oil painting"."""
     is_thing = token.entry.kind in VISIBLE or token.word in _SCENE_INGS
     takes_object = after.tag in ("DET", "POSS") and before.tag not in _OPENS_NOUN_PHRASE
     is_compound = after.tag == "NOUN" and not _is_actor(before)
     acted = before.tag in ("BE", "NOUN") and not is_thing and not is_compound
-    return acted or takes_object or before.word == "while"
+    goes_on = before.entry.plural and _is_actor(before) and _ends_subject(after)  # "milling about"
+    return acted or takes_object or goes_on or before.word == "while"
 
 
 def _is_actor(token: Token) -> bool:
@@ -133,7 +140,7 @@ def _is_verb_elsewhere(before: Token, token: Token, after: Token, has_verb: bool
     usual = token.tag == "VERB" or token.word in WORDS["caption_verbs"]
     is_thing, takes_object = token.entry.kind in VISIBLE, _takes_object(after)
     if before.tag == "TO":
-        return takes_object or not (is_thing or token.entry.plural)
+        return takes_object or token.tag == "VERB" or not (is_thing or token.entry.plural)
     if before.tag == "ADV":
         return usual or takes_object
     if before.tag == "STOP":  # "Features a man"

@@ -15,9 +15,9 @@ _MOOD = r"(?:(?:overall|general) )?(?:atmosphere|mood|ambi[ae]nce|vibe|feel|impr
 _GUESSING = (
     r"(?:(?:possibly|likely) )?(?:suggesting|indicating|implying|which (?:suggest|indicate)s?)"
 )
+_BECAUSE = r",? (?:as (?:indicated|suggested|evidenced) by|judging (?:by|from)|(?<=, )given) "
 _EVIDENCE = re.compile(
-    r",? (?:as (?:indicated|suggested|evidenced) by|judging (?:by|from)|(?<=, )given)"
-    r"(?: the presence of)? (?=\w)"
+    rf"{_BECAUSE}(?:the presence of |the (?=(?:\w+ )?light)|(?!the |its |his |her |their ))(?=\w)"
 )
 _TIME = re.compile(
     rf"(?:^The \w+(?: in the \w+)? (?:suggest|indicate)s|,? {_GUESSING})(?: that)?"
@@ -30,6 +30,7 @@ _WEATHER = re.compile(r"\b(?:overcast|cloudy|sunny|rainy)$")  # which needs no s
 _ASIDE = re.compile(
     rf",? {_GUESSING}\b|, (?:most )?(?P<adverb>possibly|likely|probably|perhaps|presumably)\b"
     r"|,? where (?:\w+ ){1,2}can\b|,? as (?:if|though)\b"
+    rf"|{_BECAUSE}|, and the overall {IMAGE} (?:convey|evoke|suggest)s\b"
     r"|, (?:which|and it|but it) (?:could|might|may) be\b"
     r"|, (?:with no|without any|(?:as|and|but) there (?:is|are) no|focusing)\b"
     rf"|,? and the {_MOOD}\b"
@@ -39,7 +40,7 @@ _ASIDE = re.compile(
 _ALWAYS_EMPTY = word_set("add enhanc contribut evok convey provid showcas emphasiz")
 _LIGHT = word_set("light lighting sunlight daylight glow shadow shadows shade bokeh reflection lit")
 _GOES_ON = re.compile(
-    r",(?= (?:and (?:an?|the|there)|while|with (?!no\b)|but))"
+    r",(?= (?:and (?:an?|the|there)|while|with (?!no\b)|but|an? [^,]+, and ))"
     r"|(?P<verb>,)(?= (?:is|are|has|have|sits|stands|rests|lies|hangs)\b)"
 )
 _ADDS_TO = re.compile(r", where ((?:an?|two|some) [^,]+?) adds? (?:an? \w+ of|to) [^,.]+")
@@ -48,21 +49,27 @@ _PRESENCE = re.compile(
     r"(?:add|suggest|indicate|create|enhance|contribute)s? "
 )
 _STATEMENT = re.compile(
-    r"There (?:is|are) no\b|No other\b|It(?: is|['’]s) (?:difficult|hard|unclear|likely|possible)"
+    r"(?:In the \w+, t|T)here (?:is|are) no\b|No other\b|It(?: is|['’]s) (?:difficult|hard|unclear|likely|possible)"
     r"|The [\w ]+ is not (?:clear|clearly visible|visible|fully visible)\b"
     r"|The (?:overall )?\w+ gives off\b"
     rf"|(?:Overall, t|T)he {_MOOD}\b|The \w+ has an? (?:[\w-]+,? ){{1,3}}{_MOOD}\b"
     rf"|(?:Overall, t|T)h(?:e|is) (?:overall )?{IMAGE} (?:{SHOWS}|conveys|evokes) (?:an?|the) "
-    r"(?:[\w-]+,? ){0,3}?(?:moment|essence|routine|environment|sense|atmosphere|beauty|spirit)\b"
+    r"(?:[\w-]+,? ){0,3}?"
+    r"(?:moment|essence|routine|environment|sense|atmosphere|beauty|spirit|thrill|joy|excitement)\b"
     r"|(?:The|This|These|Their|His|Her|Its)(?: (?!is |are )[\w'’-]+){0,9}? (?:suggest|indicate)s? "
 )
-_WORTH_KEEPING = re.compile(r",? and (?=the (?:\w+ ){1,2}(?:is|are) )|, with (?=(?:an?|two|some) )")
+_WORTH_KEEPING = re.compile(
+    r",? and (?=the (?:\w+ ){1,2}(?:is|are) )|, but (?=there (?:is|are) )"
+    r"|, with (?!(?:the|no|its|his|her|their) )"
+)
 _HOLDS_A_LITERAL = re.compile(STAND_IN)
 
 
 def without_asides(sentence: str, first: bool) -> str:
     """The sentence less one aside; "" if it is nothing else."""
-    if (plain := _ADDS_TO.sub(r", with \1", _EVIDENCE.sub(", with ", sentence))) != sentence:
+    statement = None if first else _STATEMENT.match(sentence)
+    plain = sentence if statement else _EVIDENCE.sub(", with ", sentence)
+    if (plain := _ADDS_TO.sub(r", with \1", plain)) != sentence:
         return plain
     if not first and (things := _PRESENCE.match(sentence)):
         return f"There {'is' if things[1][0] == 'a' else 'are'} {things[1]}."
@@ -70,7 +77,7 @@ def without_asides(sentence: str, first: bool) -> str:
         head, when = sentence[: time.start()], _as_a_setting(time["time"])
         said = f"{head} {when}" if head else f"It is {time['time']}"
         return (head if _WEATHER.search(head) else said) + sentence[time.end() :]
-    if not first and (statement := _STATEMENT.match(sentence)):
+    if statement:
         rest = _WORTH_KEEPING.search(sentence, statement.end())
         if not _HOLDS_A_LITERAL.search(sentence, 0, rest.start() if rest else len(sentence)):
             return cased_like(sentence[rest.end() :], sentence) if rest else ""

@@ -16,6 +16,7 @@ _CARRIED_OVER = _CARRYING | {"near", "next to", "by", "beside", "under", "in fro
 _COMPLETING = frozenset({"on", "for", "between", "to"})
 _POSTURES = WORDS["whole_verbs"] | {"park", "hang", "place", "lay", "gather"}
 _RECIPROCAL = frozenset({"each other", "one another", "together", "side by side", "both"})
+_PARTS = frozenset({"some", "one", "others", "each", "many", "most", "several"})
 _LONGEST_TAG = 3  # words; a longer one is edited as prose
 
 
@@ -40,8 +41,10 @@ def prune(parsed: Parse, cuts: Sequence[Cut]) -> Changes:
 
 
 def _is_only_a_category(cut: Cut) -> bool:
-    """What "small objects" would come to without "small"."""
+    """What "small objects" would come to without "small", and "a grassy area" without "grassy"."""
     noun = cut.node
+    if noun.head.word == "area":
+        return len(noun.modifiers) == len(noun.name) == 1
     is_bare = len(noun.tokens) == len(cut.words) + 1 and not noun.children
     return is_bare and noun.head.word in ("objects", "items", "things", "elements")
 
@@ -123,6 +126,18 @@ def _settle_noun(changes: Changes, noun: Node, lost: Node) -> None:
         changes.inserted[noun.tokens[0]] = "the"
     elif lost.role == "owner" or _needs(changes, noun, lost):
         changes.cut.add(noun)
+    elif lost.kind == "verb" and not lost.lead:
+        changes.cut.update(_introducing(noun, lost))
+
+
+def _introducing(noun: Node, participle: Node) -> list[Node]:
+    """The "with some" of "sheep, with some having tags"."""
+    return [
+        node.parent
+        for node in noun.subtree()
+        if node.parent and node.parent.head.word == "with" and node.head.word in _PARTS
+        if participle.tokens[0].start == node.head.end + 1
+    ]
 
 
 def _outlives_owner(noun: Node, owner: Node) -> bool:
@@ -138,6 +153,8 @@ def _needs(changes: Changes, noun: Node, lost: Node) -> bool:
         return False
     if lost.head.word == "of":
         return not noun.visible or noun.head.entry.kind == "body" or noun.head in changes.gone
+    if noun.head.entry.kind == "body" and noun.role == "adjunct" and noun.lead:
+        return not changes.left(noun.children)  # ", his arm raised to the sky"
     if noun.head.tag == "NOUN":
         is_vague = not (noun.visible or is_about_scene(noun) or noun.child("predicate"))
         return is_vague and lost.head.word in _COMPLETING

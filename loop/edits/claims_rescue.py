@@ -51,7 +51,7 @@ def _is_worth_keeping(node: Node, nodes: list[Node], named: set[str], changes: C
     if not nouns or node.doubted or node.role == "owner":
         return False
     if node.child("predicate") in nodes and node.role != "object":
-        return True
+        return not node.led_by("REL")  # "which they use" needs what it is said of
     if not changes.absent.isdisjoint(node.ancestry()):
         is_same_thing = node.role == "object" and node.parent and node.parent.head.tag == "BE"
         is_worn = any(above.head.entry.singular in WORDS["worn"] for above in node.ancestry())
@@ -81,4 +81,5 @@ def _is_news(noun: Node, named: set[str], changes: Changes) -> bool:
     if noun.head.entry.kind == "body" or (is_bare and takes_article(noun.head.word)):
         return False
     is_described = any(words[0] not in changes.gone for words in noun.modifiers)
-    return is_described or bool(noun.children) or noun.target not in _EVERYWHERE
+    has_phrases = any(not c.finite for c in changes.left(noun.children))
+    return is_described or has_phrases or noun.target not in _EVERYWHERE

@@ -72,7 +72,7 @@ _SELF_REFERENCE = re.compile(
     rf" (?P<link>of|in|within|throughout) (?:the|this) (?:given )?(?P<name>{IMAGE})"
     r"(?=[,.;:!?]|$| (?:is|are|was|has|have|and|with|as|but|while|that|there|we|you|i|an?|appears?"
     r"|seems?|shows?|features?|includes?|can|at|on|in|near|[a-z]+(?:ing|ed)|(?:wear|hold|stand|sit"
-    r"|look|suggest|consist|contain)s)\b)"
+    r"|look|suggest|consist|contain|reveal|depict|display|showcase)s)\b)"
 )
 _NEEDS_A_PLACE = word_set(
     "is are be was were appear appears placed positioned located situated included shown depicted "

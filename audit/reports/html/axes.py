@@ -1,6 +1,6 @@
 """The five axes, each against its target and the human reference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from markupsafe import Markup
@@ -26,13 +26,23 @@ _STATUS = {
 }
 
 
-def axes(verdicts: Sequence[Figures]) -> Markup:
-    by_figure = {verdict["figure"]: verdict for verdict in verdicts}
-    tiles = (_tile(title, by_figure.get(figure), how) for title, figure, how in _AXES)
+def axes(report: Figures) -> Markup:
+    by_figure = {verdict["figure"]: verdict for verdict in report["verdicts"]}
+    notes = {"risk": _who_judged((report["claims"] or {}).get("final"))}
+    tiles = (_tile(title, by_figure.get(name), how, notes.get(name)) for title, name, how in _AXES)
     return tag("div", tiles, class_="axes")
 
 
-def _tile(title: str, verdict: Figures | None, how: str) -> Markup:
+def _who_judged(judge: Figures | None) -> Markup | None:
+    if judge is None:
+        return None
+    if judge["self_judged"]:
+        return tag("p", "! self-judged, which flatters it", class_="dim warn")
+    name = judge["model"].rpartition("/")[2]
+    return tag("p", f"by {name}, on {judge['coverage']:.0%} of the claims", class_="dim")
+
+
+def _tile(title: str, verdict: Figures | None, how: str, note: Markup | None) -> Markup:
     if verdict is None:
         return tag("div", tag("h3", title), tag("p", f"Not measured. {how}", class_="dim"))
     figure, (word, style) = verdict["figure"], _STATUS[verdict["status"]]
@@ -49,7 +59,7 @@ def _tile(title: str, verdict: Figures | None, how: str) -> Markup:
         keys.append(f"┃ target {sign} {shown(figure, verdict['target'])}")
     if verdict["reference"] is not None:
         keys.append(f"◇ human {shown(figure, verdict['reference'])}")
-    return tag("div", parts, _gauge(verdict), (tag("p", key, class_="dim") for key in keys))
+    return tag("div", parts, _gauge(verdict), (tag("p", key, class_="dim") for key in keys), note)
 
 
 def _gauge(verdict: Figures) -> Markup:

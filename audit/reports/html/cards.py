@@ -1,5 +1,6 @@
 """The gallery: each caption beside its image, with its claims marked and its repairs shown."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -14,6 +15,8 @@ from recap.text.diffs import word_diff
 MOST_BYTES = 8_000_000
 _SIGNS = {"rejected": "✗", "uncertain": "?", "supported": "✓"}
 _DIFF_TAGS = {"removed": "del", "added": "ins"}
+_SEEING = re.compile(r"(the judge (?:does not see|also sees) )(.+)")
+_MOST_INSERTIONS = 5
 _STRIP = 24  # images for each side of a fused term
 
 
@@ -98,13 +101,26 @@ def _card(card: Card, place: int) -> Markup:
                 tag("p", f"{_SIGNS[standing]} {standing}: {'; '.join(phrases)}", class_="dim")
             )
     if card.reasons:
-        diff = (
-            tag(_DIFF_TAGS[kind], piece) if kind in _DIFF_TAGS else piece
-            for kind, piece in word_diff(card.before or "", card.caption)
-        )
-        why = tag("summary", f"Changed: {'; '.join(card.reasons)}")
-        text.append(tag("details", why, tag("p", diff, dir="auto"), open=""))
+        why = tag("summary", f"Changed: {_listed(card.reasons)}")
+        text.append(tag("details", why, tag("p", _difference(card), dir="auto"), open=""))
     return tag("article", picture, tag("div", text), id=f"card-{place}")
+
+
+def _listed(reasons: Sequence[str]) -> str:
+    """ "the judge does not see a cup, a fork", and not once for each."""
+    by_verb: dict[str, list[str]] = {}
+    for reason in reasons:
+        found = _SEEING.match(reason)
+        by_verb.setdefault(found[1] if found else reason, []).append(found[2] if found else "")
+    return "; ".join(verb + ", ".join(things) for verb, things in by_verb.items())
+
+
+def _difference(card: Card) -> Content:
+    """A caption that was written anew has too little in common with the old one for a diff."""
+    pieces = word_diff(card.before or "", card.caption)
+    if card.before and sum(kind == "added" for kind, _ in pieces) > _MOST_INSERTIONS:
+        return "Was: ", tag("del", card.before, class_="whole")
+    return [tag(_DIFF_TAGS[kind], text) if kind in _DIFF_TAGS else text for kind, text in pieces]
 
 
 def _caption(card: Card) -> Iterator[Content]:

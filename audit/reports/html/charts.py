@@ -46,7 +46,7 @@ class Frame:
 
     def rule(self, y: float, text: str) -> Content:
         line = tag("line", x1=_LEFT, x2=_WIDTH - _RIGHT, y1=self.y(y), y2=self.y(y), class_="rule")
-        return line, tag("text", text, x=_WIDTH - _RIGHT, y=self.y(y) - 4, text_anchor="end")
+        return line, tag("text", text, x=(_LEFT + _WIDTH) / 3, y=self.y(y) - 4)
 
     def dot(self, point: Point) -> Markup:
         x, y = self.x(point.x), self.y(point.y)
@@ -78,12 +78,12 @@ class Frame:
         return tag("svg", axes, marks, viewBox=box, role="img", aria_label=about)
 
 
-def ticks(values: Iterable[float]) -> list[float]:
+def ticks(values: Iterable[float], most_steps: float = 4.5) -> list[float]:
     """A few round numbers that span the values."""
     low, *_, high = sorted([*(values := list(values)), values[0]])
     span = (high - low) or abs(high) or 1
     power = 10 ** math.floor(math.log10(span / 4))
-    step = next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= 4.5)
+    step = next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= most_steps)
     first = math.floor(low / step + 1e-9)
     last = max(first + 1, math.ceil(high / step - 1e-9))
     return [round(number * step, 10) for number in range(first, last + 1)]
@@ -137,7 +137,7 @@ def histogram(
     marks.append(
         tag("text", limit_name, x=x + (4 if side == "start" else -4), y=10, text_anchor=side)
     )
-    x_ticks = {tick: f"{tick:g}" for tick in ticks((0, most)) if tick <= len(bins) * width}
+    x_ticks = {tick: f"{tick:g}" for tick in ticks((0, most), 7) if tick <= len(bins) * width}
     return frame.svg(f"Captions by length in {unit}", marks, x_ticks, unit, "{:,.0f}".format)
 
 

@@ -48,7 +48,7 @@ class Page:
             *plots.support_and_risk(claims),
         ]
         sections = {
-            "The five axes": axes(report["verdicts"]),
+            "The five axes": axes(report),
             "Plots": _grid(charts),
             "Over the repairs": _grid(plots.rounds(self.loop.get("trace", {}), report["verdicts"])),
             "Shards": _grid(plots.shards(report.get("shards", []))),
@@ -85,7 +85,7 @@ def _comparison_page(report: Figures, details: Sequence[Block]) -> str:
     ]
     sections: dict[str, Content] = {
         "Side by side": list(map(block_html, details)),
-        "The five axes": [(tag("h3", name), axes(each["verdicts"])) for name, each in sets.items()],
+        "The five axes": [(tag("h3", name), axes(each)) for name, each in sets.items()],
         "Plots": list(map(_grid, charts)),
         "Gallery": gallery_section(together, sum(map(_captions, sets.values())))[0],
     }

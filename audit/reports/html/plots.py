@@ -52,7 +52,7 @@ def lengths(galleries: Mapping[str, Gallery], budget: int) -> Iterator[Markup]:
         line = f"{gallery.encoder} reads {limit}" if gallery.encoder else f"window of {limit}"
         note = f"{over:,} of {gallery.seen:,} captions are past the line."
         if not gallery.encoder:
-            note += " --encoder counts tokens against your encoder's limit."
+            note += " Name an encoder to count its tokens."
         chart = histogram(gallery.lengths, unit, limit, line, most)
         yield figure(_titled("Lengths", name), note, chart)
 
@@ -70,7 +70,7 @@ def claim_types(sets: Sets) -> Iterator[Markup]:
 
 def support_and_risk(claims_by_name: Mapping[str, Figures | None]) -> Iterator[Markup]:
     judges = {
-        ", ".join(filter(None, (judge["model"].rpartition("/")[2], name))): judge
+        ", ".join(filter(None, (_short_name(judge["model"]), name))): judge
         for name, claims in claims_by_name.items()
         for judge in (claims["judges"] if claims else ())
         if judge["risk"] is not None and judge["supported_per_caption"] is not None
@@ -152,6 +152,10 @@ def _longest_usual(gallery: Gallery) -> int:
 def _tick(name: str, value: float) -> str:
     text = shown(name, value)
     return text if text.endswith("%") else f"{value:g}"
+
+
+def _short_name(model: str) -> str:
+    return model.rpartition("/")[2].removesuffix("-Instruct").removesuffix("-Video")
 
 
 def _titled(title: str, name: str) -> str:

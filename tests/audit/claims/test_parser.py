@@ -155,3 +155,17 @@ def test_claims_are_distinct_and_lie_in_the_window(caption):
     for claim in claims:
         assert 0 <= claim.span[0] < claim.span[1] <= len(window(caption, 12))
         assert claim.phrase and claim.text and claim.target
+
+
+@pytest.mark.parametrize(
+    ("caption", "nouns"),
+    [
+        ("One giraffe walks, while the other stands near a gate.", ["giraffe", "gate"]),
+        ("Donuts, ready for customers to grab and enjoy.", ["donut", "customer"]),
+        ("There are people milling around.", ["person"]),
+        ("A living room. A lamp lights the room.", ["room", "lamp"]),
+        ("The lighting in the room is dim.", []),
+    ],
+)
+def test_verbs_and_the_setting_are_no_objects(caption, nouns):
+    assert [c.noun for c in parse_claims(caption, None) if c.type == "object"] == nouns

@@ -50,6 +50,15 @@ OBJECTS = [
     ("A desk with a pen and keys placed on it.", "a desk", "A pen and keys."),
     ("A bus. Description: a boy smiles.", "a boy", "A bus."),
     ("There are books, some of which are near a window.", "a window", "There are books."),
+    ("A man throws a yellow frisbee in a park.", "a frisbee", "A man is in a park."),
+    ("A kitchen. The floor is covered with tiles.", "a tile", "A kitchen."),
+    ("The sheep are white with some having tags.", "a tag", "The sheep are white."),
+    (
+        "A man stands on a path, his arm extended towards the sky.",
+        "a sky",
+        "A man stands on a path.",
+    ),
+    ("A dog on a grassy area near a pond.", "a grassy area", "A dog near a pond."),
     ("A cat.", "a cat", ""),
 ]
 OTHERS = [

@@ -139,6 +139,13 @@ def test_no_finding_no_change(caption):
         ("A bar. The presence of a cat adds to the mood.", "A bar. There is a cat."),
         ('A sign reads "Tea," suggesting a cafe.', 'A sign reads "Tea".'),
         ("A cat looks up, as if it wants food.", "A cat looks up."),
+        ("A woolly sheep, as indicated by the texture and color.", "A woolly sheep."),
+        ("A pen. There are no animals, but there is a man.", "A pen. There is a man."),
+        (
+            "There's a glass on the table, possibly for a drink, a fork, and a cup.",
+            "There's a glass on the table, a fork, and a cup.",
+        ),
+        ("A skier. The scene captures the thrill of skiing.", "A skier."),
         ("A cake on a surface, which could be a desk.", "A cake on a surface."),
         ("A cake. The surface is not clear, but it appears to be a table.", "A cake."),
     ],
