@@ -49,7 +49,8 @@ _PRESENCE = re.compile(
     r"(?:add|suggest|indicate|create|enhance|contribute)s? "
 )
 _STATEMENT = re.compile(
-    r"(?:In the \w+, t|T)here (?:is|are) no\b|No other\b|It(?: is|['’]s) (?:difficult|hard|unclear|likely|possible)"
+    r"(?:In the \w+, t|T)here (?:is|are) no\b|No other\b"
+    r"|It(?: is|['’]s) (?:difficult|hard|unclear|likely|possible)"
     r"|The [\w ]+ is not (?:clear|clearly visible|visible|fully visible)\b"
     r"|The (?:overall )?\w+ gives off\b"
     rf"|(?:Overall, t|T)he {_MOOD}\b|The \w+ has an? (?:[\w-]+,? ){{1,3}}{_MOOD}\b"

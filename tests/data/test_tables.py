@@ -79,7 +79,7 @@ def test_bad_json_lines_are_located(tmp_path):
         "is int",
         "not UTF-8",
     ]
-    causes += ["no caption", "over 100,000 characters", "not valid JSON"]
+    causes += ["no caption", "over 100,000 characters", "nested too deeply"]
     for line, (found, cause) in enumerate(zip(bad, causes, strict=True), 2):
         assert found.startswith(f"line {line}: ") and cause in found
 
