@@ -58,6 +58,10 @@ class Reading:
         ]
         return stated if only_firmly else [*stated, *self.wrong_guesses]
 
+    def doubted_things(self) -> list[Claim]:
+        judged = zip(self.claims, self.verdicts or (), strict=False)
+        return [c for c, verdict in judged if c.type == "object" and verdict.answer == "uncertain"]
+
 
 @dataclass(slots=True, eq=False)
 class Item:

@@ -32,14 +32,16 @@ async def polish(
     for _ in range(MOST_REMOVALS):
         before = result.last
         rejected = before.rejected(only_firmly=item.users)
-        shorter = _without(rejected, before.text, item)
+        doubted = [] if item.users else before.doubted_things()  # ours must earn their place
+        shorter = _without(rejected + doubted, before.text, item)
         if not shorter:
             break
         [after] = await examiner.read(item, [shorter], journal)
         if len(after.rejected(item.users)) > len(rejected) or not after.claims:
             break
         result.last = after
-        result.changes.append(Change(round, "claims", _not_seen(rejected), before.text))
+        unsure = (f"the judge is unsure of {claim.phrase}" for claim in doubted)
+        result.changes.append(Change(round, "claims", (*_not_seen(rejected), *unsure), before.text))
     return result
 
 

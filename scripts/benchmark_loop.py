@@ -36,6 +36,7 @@ BUDGET = 64
 NAIVE = {"policy": "naive", "rounds": 0, "no_judge": True, "max_tokens": 160}
 # The specialists steer nothing. They judge all the captions of an image together, further down.
 REPAIRED = {"judge": MODEL}
+ONLOOKERS = ("detector", "HuggingFaceTB/SmolVLM-256M-Instruct")  # judges that did not steer
 
 Captions = dict[str, list[dict[str, str]]]  # for each arm and seed, by key
 
@@ -57,9 +58,11 @@ def caption(options: argparse.Namespace) -> Captions:
     }
 
 
-async def supported_claims(captions: Captions, photos: list[Path]) -> dict[str, np.ndarray]:
-    """For each arm and photo, the claims that the detector supports, summed over the seeds."""
-    settings = JudgeSettings(judge=("detector",))
+async def supported_claims(
+    name: str, captions: Captions, photos: list[Path]
+) -> dict[str, np.ndarray]:
+    """For each arm and photo, the claims that one judge supports, summed over the seeds."""
+    settings = JudgeSettings(judge=(name,))
     counts = {arm: np.zeros(len(photos)) for arm in captions}
     async with Fleet(settings) as fleet:
         [judge] = await open_judges(await choose_panel(settings, fleet), fleet, settings)
@@ -97,15 +100,16 @@ def quality(options: argparse.Namespace) -> None:
     truth, captions = list(map(json.loads, lines)), caption(options)
     mentions = runpy.run_path(options.scorer)["mentions"]
     photos = [options.data / "photos" / photo["file"] for photo in truth]
-    supported = run_blocking(supported_claims(captions, photos))
+    supported = [run_blocking(supported_claims(name, captions, photos)) for name in ONLOOKERS]
     draws = np.random.default_rng(0).integers(len(truth), size=(10_000, len(truth)))
     draws[0] = range(len(truth))  # the first is the sample itself
     baseline: dict[str, np.ndarray] = {}
     for arm, seeds in captions.items():
-        counts = np.column_stack([object_counts(seeds, truth, mentions), supported[arm]])
-        true, false, words, backed = counts[draws].mean(1).T / len(seeds)
-        figures = {"false rate": false / (true + false), "true objects": true}
-        figures |= {"words": words, "supported by the detector": backed}
+        columns = [object_counts(seeds, truth, mentions), *(by_arm[arm] for by_arm in supported)]
+        counts = np.column_stack(columns)
+        true, false, words, *backed = counts[draws].mean(1).T / len(seeds)
+        figures = {"false rate": false / (true + false), "true objects": true, "words": words}
+        figures |= {f"supported by {j}": n for j, n in zip(ONLOOKERS, backed, strict=True)}
         baseline = baseline or figures
         print(arm)
         for name, values in figures.items():

@@ -1,5 +1,6 @@
 """The statistics behind every surface figure. They merge across batches, shards and machines."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -22,7 +23,8 @@ EXAMPLES = 3
 COUNTED = ("opening", "raw", "content", "caption")
 _MATCHED_AT_ONCE = 2**22  # characters; each call of Polars has to warm its patterns up
 _TOKENIZED_AT_ONCE = 2**21  # characters; fewer fit the cache better, but threads then queue
-_BULK_CAPTIONS = 5000
+_PROBED_ONE_IN = 16
+_BULK_CAPTIONS, _BULK_IF_LOADED = 5000, 500
 
 
 class SurfaceStats:
@@ -59,7 +61,8 @@ class SurfaceStats:
         """`earlier` counts the captions that came before these, and only picks the faster way."""
         if len(keys) != len(captions):
             raise ValueError(f"There are {len(keys)} keys for {len(captions)} captions.")
-        bulk = earlier + self.totals["captions"] + len(keys) > _BULK_CAPTIONS
+        worth_it = _BULK_IF_LOADED if "polars" in sys.modules else _BULK_CAPTIONS
+        bulk = earlier + self.totals["captions"] + len(keys) > worth_it
         for part in _slices(captions, _MATCHED_AT_ONCE):
             self._add_part(keys[part], captions[part], bulk)
         return self
@@ -148,7 +151,8 @@ def text_hashes(texts: Sequence[str]) -> Hashes:
 
 def _slices(texts: Sequence[str], characters: int) -> list[slice]:
     """Even slices of about so many characters each."""
-    ends = offsets(np.fromiter(map(len, texts), np.int64, len(texts)) + 20)
+    probed = texts[::_PROBED_ONE_IN]  # to look at every text would miss the cache for each
+    ends = offsets(np.fromiter(map(len, probed), np.int64, len(probed)) + 20) * _PROBED_ONE_IN
     count = round(int(ends[-1]) / characters) or 1
-    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)).tolist()
-    return [slice(a, b) for a, b in pairwise(cuts) if a < b]
+    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)) * _PROBED_ONE_IN
+    return [slice(a, b) for a, b in pairwise(cuts.tolist()) if a < b]

@@ -64,6 +64,7 @@ _CUT_OFF = re.compile(CUT_OFF)
 _LAST_CHARACTERS = 48
 # Prose deflates to about half its size, and a loop to far less.
 _LOOP_RATIO, _LOOP_WINDOW, _SHORTEST_LOOP = 0.22, 240, 60
+_BYTES_A_NEW_WORD = 2.5  # at the least, once deflated
 _STUTTER = re.compile(r"(\b\w[^\n]{0,40}?[ ,.]+)\1{3}")
 _MARK_AGAIN = re.compile(r"([^\w\s])\1{9}")
 _WORD = re.compile(r"\w+")
@@ -85,15 +86,22 @@ def is_empty(text: str) -> bool:
 
 def is_loop(text: str) -> bool:
     """Whether the text, or its end, says the same few words over and over."""
-    for part in (text, text[-_LOOP_WINDOW:]):
-        raw = part.encode(errors="replace")
-        if len(raw) >= _SHORTEST_LOOP and len(zlib.compress(raw)) < _LOOP_RATIO * len(raw):
-            return True
+    if _deflates_far(text) or _deflates_far(text[-_LOOP_WINDOW:]):
+        return True
     unquoted = re.sub(r'"[^"]*"', '""', text) + " "
     if _MARK_AGAIN.search(unquoted):
         return True
     words = _WORD.findall(unquoted)
     triples = Counter(zip(words, words[1:], words[2:], strict=False))
+    if len(triples) >= len(words) - 2:
+        return False
     # Four of a phrase hold a triple three times, and four of a word one such as "no no no".
     may_stutter = any(n > 2 or a == b == c for (a, b, c), n in triples.items() if n > 1)
     return may_stutter and _STUTTER.search(unquoted) is not None
+
+
+def _deflates_far(text: str) -> bool:
+    raw = text.encode(errors="replace")
+    most = _LOOP_RATIO * len(raw)
+    is_varied = _BYTES_A_NEW_WORD * len(set(raw.split())) >= most  # and far quicker to tell
+    return len(raw) >= _SHORTEST_LOOP and not is_varied and len(zlib.compress(raw)) < most

@@ -1,6 +1,7 @@
 """A chat model's reply, with its preamble, Markdown and lists, as prose on one line."""
 
 import re
+from functools import lru_cache
 
 from recap.text.defects import MARKDOWN, is_cut_off
 from recap.text.endings import sentences_of
@@ -23,6 +24,7 @@ _SIGN_OFF = re.compile(
     r"(?i)(?:^|(?<=[.!?\"”]) )(?:let me know|i hope th|hope this helps|would you like|feel free to"
     r"|if you (?:need|want|would like|['’]d like|have any)|is there anything else)[^\n]*"
 )
+_SIGN_OFF_CUES = ("let me know", "hope th", " you", "feel free", "anything else")
 _NO_TEXT = re.compile(
     r"(?i)(?:^|(?<=[.,;!?]) |(?-i: (?=TEXT)))(?:visible |legible )?text: *"
     r"[\[(]?(?:none|n/a|no (?:\w+ ){0,2}text)(?: (?:is )?(?:visible|present))?[\])]?(?:\.|$)"
@@ -76,10 +78,8 @@ def has_scaffolding(text: str) -> bool:
 
 def plain_prose(text: str, instruction: str = "") -> str:
     """The reply on one line, without scaffolding or any echoed sentence of `instruction`."""
-    for line in instruction.splitlines():
-        for sentence in sentences_of(line.strip()):
-            if sentence.count(" ") >= 3:
-                text = text.replace(sentence, "")
+    for sentence in _long_sentences(instruction):
+        text = text.replace(sentence, "")
     text = _SPECIAL_TOKEN.sub("", text).strip()
     if preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :]
@@ -89,12 +89,18 @@ def plain_prose(text: str, instruction: str = "") -> str:
     return show_literals(_join_lines(_lines(hidden)), literals)
 
 
+@lru_cache(maxsize=16)
+def _long_sentences(text: str) -> list[str]:
+    sentences = (s for line in text.splitlines() for s in sentences_of(line.strip()))
+    return [sentence for sentence in sentences if sentence.count(" ") >= 3]
+
+
 def _lines(text: str) -> list[tuple[str, bool]]:
     """Each line that says something, and whether it is a list item."""
     raw_lines = [
         " ".join(part.split())
         for line in text.splitlines()
-        for part in (_NUMBER.split(line) if _NUMBERED.search(line) else [line])
+        for part in (_NUMBER.split(line) if " 2" in line and _NUMBERED.search(line) else [line])
         if part.strip()
     ]
     lines, title = [], ""
@@ -107,9 +113,12 @@ def _lines(text: str) -> list[tuple[str, bool]]:
         line = line[item.end() :] if item else line
         heading = _HEADING.fullmatch(line)
         in_list = bool(item) or line.startswith("**") or len(raw_lines) > 1
-        line = _EMPHASIS.sub(lambda found: found[2] or "", line.lstrip("# ") if heading else line)
+        line = line.lstrip("# ") if heading else line
+        if "*" in line or "`" in line:
+            line = _EMPHASIS.sub(lambda found: found[2] or "", line)
         line = _NO_TEXT.sub("", line) if ":" in line else line
-        line = _SIGN_OFF.sub("", line).strip()
+        signs_off = any(map(line.lower().__contains__, _SIGN_OFF_CUES))
+        line = (_SIGN_OFF.sub("", line) if signs_off else line).strip()
         if following and (heading or line.endswith(":")) and _is_title(line, text):
             title = line.rstrip(":")
             continue

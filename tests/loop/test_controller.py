@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from support.scripted_server import behave, good_caption
-from support.shards import numbered_shard, read_rows, read_samples
+from support.shards import numbered_folder, numbered_shard, read_rows, read_samples
 
 import recap
 
@@ -132,3 +132,15 @@ def test_a_small_models_short_caption_gains_only_things_that_the_judge_confirms(
     shard = numbered_shard(tmp_path / "in/0.tar", [0])
     recap.run(shard, out=tmp_path / "out", server=server.url, **options)
     assert read_rows(tmp_path / "out")["0"]["caption"] == "A man with a dog." + ending
+
+
+def test_a_doubted_thing_leaves_our_caption_and_stays_in_the_users(server, tmp_path):
+    caption = "A man with a dog and a kite."
+    server.script = lambda c: (0.5 if "kite" in c.prompt else 0.99) if c.is_question else caption
+    shard = numbered_shard(tmp_path / "in/0.tar", [0])
+    recap.run(shard, out=tmp_path / "out", server=server.url, profile="lora")
+    assert read_rows(tmp_path / "out")["0"]["caption"] == "A man with a dog."
+    folder = numbered_folder(tmp_path / "set", ["a.jpg"])
+    (folder / "a.txt").write_text(caption)
+    recap.repair(folder, server=server.url)
+    assert (folder / "a.txt").read_text() == caption

@@ -15,7 +15,7 @@ from recap.text.diffs import word_diff
 MOST_BYTES = 8_000_000
 _SIGNS = {"rejected": "✗", "uncertain": "?", "supported": "✓"}
 _DIFF_TAGS = {"removed": "del", "added": "ins"}
-_SEEING = re.compile(r"(the judge (?:does not see|also sees) )(.+)")
+_SEEING = re.compile(r"(the judge (?:does not see|also sees|is unsure of) )(.+)")
 _MOST_INSERTIONS = 5
 _STRIP = 24  # images for each side of a fused term
 
