@@ -102,7 +102,7 @@ class Examiner:
 
         with_images = [item for item in findings if item.image]
         for judge in self._judges:
-            stage = f"Auditing with {judge.spec.model.rpartition('/')[2]}"
+            stage = f"Judge {judge.spec.model.rpartition('/')[2]}"
             await self._gates[judge.spec].each(stage, with_images, partial(check, judge))
         for item, finding in findings.items():
             tally.add(

@@ -85,10 +85,14 @@ class Progress:
 
     def _bars(self) -> "Table":
         from rich.progress_bar import ProgressBar
-        from rich.table import Table
+        from rich.table import Column, Table
         from rich.text import Text
 
-        table = Table.grid(padding=(0, 2))
-        for name, stage in list(self._stages.items()):
-            table.add_row(Text(name), ProgressBar(stage.total, stage.done, 24), Text(str(stage)))
+        names, counts = Column(max_width=22, no_wrap=True), Column(no_wrap=True)
+        table = Table.grid(names, Column(), counts, padding=(0, 2))
+        for place, (name, stage) in enumerate(list(self._stages.items())):
+            if place == 0 or stage.done < stage.known:  # the main stage, and those at work
+                table.add_row(
+                    Text(name), ProgressBar(stage.total, stage.done, 20), Text(str(stage))
+                )
         return table
