@@ -95,7 +95,8 @@ def through_vllm(photos: list[Path], options: argparse.Namespace, work: Path) ->
             async def ready_made(images: Iterable[bytes]) -> list[bytes]:
                 requests = [captioner.request(str(n), i, Fitter()) for n, i in enumerate(images)]
                 bodies = [engine.body(r, await engine.image_url(r.image or b"")) for r in requests]
-                return list(map(msgspec.json.encode, bodies))
+                # recap sends no seed to a CPU server that it has not started.
+                return [msgspec.json.encode(body | {"seed": None}) for body in bodies]
 
             url, key = transport.address
             await post_all(url, await ready_made(islice(encodings(80), 8)), count, key)

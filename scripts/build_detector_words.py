@@ -28,6 +28,17 @@ clock:clock#1; vase; scissors; teddy bear; hair drier:hair_dryer#1; toothbrush
 """
 NO_KINDS = {"dining table", "sports ball", "bench", "bed"}  # WordNet's are far wider than COCO's
 CLIPPED = {"airplane": "plane", "cell phone": "phone", "fire hydrant": "hydrant"}
+# Plain enough in a caption, though WordNet gives them other senses or has hardly seen them used.
+EVERYDAY = {
+    "person": "man guy adult teenager toddler pedestrian spectator chef cyclist biker surfer "
+    "skateboarder snowboarder",
+    "dog": "puppy",
+    "cat": "kitten",
+    "airplane": "jet",
+    "tennis racket": "racket racquet",
+    "cup": "mug",
+    "handbag": "purse",
+}
 SHARE_OF_USES = 0.6
 WELL_ATTESTED = 8  # uses in WordNet's tagged texts
 VISIBLE = {"05", "06", "13", "18", "20"}  # the files of animals, artifacts, food, people and plants
@@ -100,6 +111,7 @@ def class_words(nouns: Nouns, label: str, sense: str) -> tuple[set[str], set[str
         sporty = nouns.under(nouns.synset("athlete#1"))
         kinds = {word for word in kinds if nouns.count(word) >= WELL_ATTESTED}
         kinds |= nouns.meaning_mostly(below, sporty)
+    kinds.update(EVERYDAY.get(label, "").split())
     return {name.replace("_", " ") for name in names}, {word for word in kinds if word.isalpha()}
 
 

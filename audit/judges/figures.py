@@ -12,12 +12,19 @@ from recap.audit.judges.tally import ClaimTally, JudgeTally
 from recap.audit.judges.verdict import ANSWERS
 
 YES, NO, UNCERTAIN, FAILED, ABSTAINED = range(len(ANSWERS))
+_LEAST_COVERAGE = 0.05
 
 
 def claims_object(
-    tally: ClaimTally, captioner: str | None = None, steered: Collection[str] = ()
+    tally: ClaimTally,
+    captioner: str | None = None,
+    steered: Collection[str] = (),
+    final: str | None = None,
 ) -> dict[str, Any]:
-    """`captioner` wrote the captions, and the judges named in `steered` drove their repairs."""
+    """`captioner` wrote the captions, and the judges named in `steered` drove their repairs.
+
+    `final` names the judge to go by, where the figures are to be compared with others of its.
+    """
     family = family_of(captioner) if captioner else None
     judges = [_judge(judge, family, name in steered) for name, judge in tally.judges.items()]
     return {
@@ -31,7 +38,7 @@ def claims_object(
         **ratio("per_100_units", tally.density, lambda row: (100 * row[0], row[1])),
         "by_type": {kind: _per_caption(tally.by_type.get(kind, {})) for kind in CLAIM_TYPES},
         "judges": judges,
-        "final": _final(judges),
+        "final": _final([j for j in judges if j["name"] == final] or judges),
         "cross_family": _cross_family(tally),
         "riskiest": msgspec.to_builtins(tally.riskiest),
         "notes": [],
@@ -85,13 +92,18 @@ def _judge(judge: JudgeTally, captioner_family: str | None, steered: bool) -> di
 
 
 def _final(judges: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The least partial judge, and of those the widest. OCR alone cannot speak for a caption."""
+    """The least partial judge, and of those the widest. A narrow one cannot speak for a caption."""
     able = [judge for judge in judges if judge["covered"]]
     if not able:
         return None
     best = min(
         able,
-        key=lambda j: (j["kind"] == "ocr", j["steered"], j["same_family"], -j["covered"]),
+        key=lambda j: (
+            j["kind"] == "ocr" or j["coverage"] < _LEAST_COVERAGE,
+            j["steered"],
+            j["same_family"],
+            -j["covered"],
+        ),
     )
     figures = {name: value for name, value in best.items() if name != "by_type"}
     return figures | {"self_judged": best["steered"] or best["same_family"]}

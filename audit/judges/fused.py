@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from recap.audit.claims.claim import Claim
+from recap.audit.claims.lexicon import WORDS, look_up
 from recap.audit.claims.parser import parse_claims
 from recap.audit.judges.judge import Judge
 from recap.audit.judges.verdict import ABSTAINED, Verdict
@@ -54,7 +55,8 @@ def term_claim(term: str) -> Claim | None:
     claims = parse_claims(term, None)
     if claims:
         return max(claims, key=lambda claim: (claim.type != "object", len(claim.phrase)))
-    if term.endswith("ing") and term.isalpha():  # "sitting", of whatever the subject is
+    is_pose = term.endswith("ing") and look_up(term).stem in WORDS["whole_verbs"]
+    if is_pose:  # "sitting", of whatever the subject is
         return Claim("attribute", term, "subject", (0, len(term)), f"someone or something {term}")
     return None
 

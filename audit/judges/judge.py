@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from recap.audit.claims.claim import CLAIM_TYPES, Claim, ClaimType
+from recap.audit.judges.blind_spots import is_easily_misread, names_an_artwork
 from recap.audit.judges.cache import VerdictCache, answer_keys, cache_file
 from recap.audit.judges.detector import Detector
 from recap.audit.judges.models import PAPER_THRESHOLDS, LogitScorer, PaperScorer
@@ -64,12 +65,20 @@ class Judge:
 
     async def check(self, image: bytes, claims: Sequence[Claim]) -> list[Verdict]:
         """One verdict for each claim. An image that cannot be read gives failed ones."""
+        if self.spec.kind == "detector" and names_an_artwork(claims):
+            return [ABSTAINED] * len(claims)
         questions = [self.question(claim) for claim in claims]
         p_yes = await self.ask(image, [question for question in questions if question])
         return [
-            self._thresholds[claim.type].verdict(p_yes[question]) if question else ABSTAINED
+            self._verdict(claim, p_yes[question]) if question else ABSTAINED
             for claim, question in zip(claims, questions, strict=True)
         ]
+
+    def _verdict(self, claim: Claim, p_yes: float | None) -> Verdict:
+        verdict = self._thresholds[claim.type].verdict(p_yes)
+        if verdict.firm and is_easily_misread(claim):
+            return Verdict(verdict.answer, p_yes)
+        return verdict
 
     def evidence(self, claim: Claim, verdict: Verdict) -> float:
         """How strongly a verdict speaks for the claim (above 0) or against it, in log-odds."""

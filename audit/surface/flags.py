@@ -1,6 +1,7 @@
 """What is wrong with each caption by itself: a frame, scaffolding, a repeat, a cut-off ending."""
 
 import re
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ _ENDING = 48  # characters that decide whether a caption is cut off
 # Kana, Han, Thai, Lao, Myanmar and Khmer, which put no space between words.
 _UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+"
 _MANY_REPEATS = 20
+_BULK_CAPTIONS, _BULK_IF_LOADED = 5000, 500
 _ONE = np.uint64(1)
 
 
@@ -30,16 +32,17 @@ def flag_captions(
     """For each of `FLAGS`, which captions have it."""
     texts = without_lead(captions, lead)
     units = Units.of(texts)
-    return flag_wording(texts, bulk=False) | flag_units(texts, units, units.grams(3), budget)
+    return flag_wording(texts, len(texts)) | flag_units(texts, units, units.grams(3), budget)
 
 
 def without_lead(captions: Sequence[str], lead: tuple[str, ...]) -> Sequence[str]:
     return [split_lead(caption, lead)[1] for caption in captions] if lead else captions
 
 
-def flag_wording(texts: Sequence[str], *, bulk: bool) -> dict[str, Mask]:
-    """The flags that patterns find. `bulk` says that the set is worth importing Polars for."""
-    return _match_in_bulk(texts) if bulk else _match_each(texts)
+def flag_wording(texts: Sequence[str], among: int) -> dict[str, Mask]:
+    """The flags that patterns find. Only `among` many captions is Polars worth importing."""
+    fewest = _BULK_IF_LOADED if "polars" in sys.modules else _BULK_CAPTIONS
+    return _match_in_bulk(texts) if among > fewest else _match_each(texts)
 
 
 def flag_units(

@@ -1,6 +1,5 @@
 """The statistics behind every surface figure. They merge across batches, shards and machines."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -24,7 +23,6 @@ COUNTED = ("opening", "raw", "content", "caption")
 _MATCHED_AT_ONCE = 2**22  # characters; each call of Polars has to warm its patterns up
 _TOKENIZED_AT_ONCE = 2**21  # characters; fewer fit the cache better, but threads then queue
 _PROBED_ONE_IN = 16
-_BULK_CAPTIONS, _BULK_IF_LOADED = 5000, 500
 
 
 class SurfaceStats:
@@ -61,10 +59,9 @@ class SurfaceStats:
         """`earlier` counts the captions that came before these, and only picks the faster way."""
         if len(keys) != len(captions):
             raise ValueError(f"There are {len(keys)} keys for {len(captions)} captions.")
-        worth_it = _BULK_IF_LOADED if "polars" in sys.modules else _BULK_CAPTIONS
-        bulk = earlier + self.totals["captions"] + len(keys) > worth_it
+        among = earlier + self.totals["captions"] + len(keys)
         for part in _slices(captions, _MATCHED_AT_ONCE):
-            self._add_part(keys[part], captions[part], bulk)
+            self._add_part(keys[part], captions[part], among)
         return self
 
     def merge(self, other: "SurfaceStats") -> "SurfaceStats":
@@ -98,7 +95,7 @@ class SurfaceStats:
     def _settings(self) -> str:
         return f"budget {self.budget}, trigger words {sorted(self.lead)}, encoder {self.encoder}"
 
-    def _add_part(self, keys: Sequence[str], captions: Sequence[str], bulk: bool) -> None:
+    def _add_part(self, keys: Sequence[str], captions: Sequence[str], among: int) -> None:
         texts = without_lead(captions, self.lead)
         parts = [self._count_units(texts[part]) for part in _slices(texts, _TOKENIZED_AT_ONCE)]
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -108,7 +105,7 @@ class SurfaceStats:
         found["caption"] = text_hashes(captions)[worded]
         for name, counts in self.counts.items():
             counts.merge(Counts.of(found.pop(name)))
-        flags = found | flag_wording(without_lead(texts, self.guessed), bulk=bulk)
+        flags = found | flag_wording(without_lead(texts, self.guessed), among)
         if self.encoder:
             encoder = load_encoder(self.encoder)
             flags["overflow"] = np.array(encoder.count(captions)) > encoder.limit

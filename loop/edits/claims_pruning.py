@@ -72,7 +72,10 @@ def _cut_phrase(changes: Changes, node: Node) -> None:
 
 def _cut_pronouns(changes: Changes, sentence: Sentence) -> None:
     for node in sentence.phrases:
-        if node.antecedent in changes.absent or node.possessor in changes.absent:
+        owner = node.possessor
+        if owner and node.head.entry.kind == "body" and not owner.animate:
+            owner = None  # "its eyes" are the dog's, though its collar was named last
+        if node.antecedent in changes.absent or owner in changes.absent:
             changes.absent.add(node)
             changes.cut.add(node)
 

@@ -14,7 +14,21 @@ def may_loop(words: list[str], distinct: int) -> bool:
     if distinct > 0.7 * len(words):
         return False
     pairs = len(words) - 1
-    return len(set(pairwise(words))) < pairs
+    return len(set(pairwise(words))) < pairs and _says_again_at_once(words)
+
+
+def _says_again_at_once(words: list[str]) -> bool:
+    """Whether some words follow themselves, or so many recur that a list may be looping."""
+    words = [word for word in words if word != "and"]
+    if len(set(words)) < 0.6 * len(words):
+        return True
+    places: dict[str, list[int]] = {}
+    for place, word in enumerate(words):
+        earlier = places.setdefault(word, [])
+        if any(words[start:place] == words[place : 2 * place - start] for start in earlier):
+            return True
+        earlier.append(place)
+    return False
 
 
 def said_before(words: list[str], earlier: list[list[str]], whole: bool) -> bool:

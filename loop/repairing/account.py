@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 VERSION = 1
 MOST_LISTED = 1000  # changes in the report of a written repair; its record has them all
-SIDES = ("before", "after")
 
 
 class Account:
@@ -126,7 +125,9 @@ class Account:
 
     def report(self, inputs: Sequence[str], pools: Any) -> dict[str, Any]:
         settings = self._settings
-        before, after = (self._side(side, pools) for side in SIDES)
+        after = self._side("after", pools)
+        judge = after["claims"] and after["claims"]["final"]
+        before = self._side("before", pools, judge and judge["name"])
         unmet = missed(after["verdicts"])
         critical = after["lora"]["critical"] if after["lora"] else 0
         stops = self.stops or Counter(["round limit" if settings.rounds == 0 else "targets met"])
@@ -165,13 +166,13 @@ class Account:
         }
         return dict(msgspec.to_builtins(report))
 
-    def _side(self, side: str, pools: Any) -> dict[str, Any]:
+    def _side(self, side: str, pools: Any, judge: str | None = None) -> dict[str, Any]:
         surface, claims = surface_object(self._stats[side], pools), None
         if side in self._tallies:
             from recap.audit.judges.figures import claims_object
 
             steered = [self.steering] if self.steering and side == "after" else []
-            claims = claims_object(self._tallies[side], self.captioner, steered)
+            claims = claims_object(self._tallies[side], self.captioner, steered, judge)
         return {
             "surface": surface,
             "claims": claims,

@@ -1,4 +1,4 @@
-"""Makes a caption that the model wrote look like its neighbours in kind, spelling and trigger."""
+"""Makes a caption that the model wrote look like its neighbours in kind, length and trigger."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +9,7 @@ from recap.loop.repairing.parts import Job
 from recap.loop.repairing.triggers import FEW, Habit
 from recap.settings.repair import RepairSettings
 from recap.text.encoders import load_encoder
-from recap.text.endings import is_tag_list
+from recap.text.endings import is_tag_list, split_sentences
 from recap.text.literals import trainer_syntax
 
 _SAMPLE = 200  # captions that the set's habits are read from
@@ -21,6 +21,7 @@ class Newcomers:
         self._written = [caption for caption in job.draft.originals.values() if caption]
         sample = self._written[:_SAMPLE]
         self._tags = 2 * sum(map(is_tag_list, sample)) > len(sample)
+        self._longest = max((len(caption.split()) for caption in sample), default=None)
         self._underscores = self._tags and 2 * sum("_" in c for c in sample) > len(sample)
 
     @property
@@ -38,6 +39,8 @@ class Newcomers:
     def dressed(self, key: str, caption: str) -> str:
         if self._underscores and is_tag_list(caption):
             caption = ", ".join("_".join(tag.split()) for tag in caption.split(","))
+        elif self._longest and not self._tags:
+            caption = _first_sentences(caption, self._longest)
         old = self._job.draft.originals[key] or ""
         habits = self._habits(key)
         kept = [term for term in self._job.keep if find_term(old, term)] + trainer_syntax(old)
@@ -77,3 +80,13 @@ class Newcomers:
             if held:
                 habits[use.trigger] = Habit.of(use, held, class_words)
         return habits
+
+
+def _first_sentences(caption: str, words: int) -> str:
+    """Up to the one that reaches so many words."""
+    kept: list[str] = []
+    for sentence in split_sentences(caption):
+        kept.append(sentence)
+        if len(" ".join(kept).split()) >= words:
+            return " ".join(kept)
+    return caption

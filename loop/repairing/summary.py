@@ -48,7 +48,7 @@ def _entries(title: str, entries: Sequence[Report], total: int, most: int) -> li
 
 
 def _diff(entry: Report) -> Iterator[Span]:
-    pieces = word_diff(entry["before"] or "", entry["after"])
+    pieces = word_diff(*(" ".join((entry[side] or "").split()) for side in ("before", "after")))
     for place, (kind, text) in enumerate(pieces):
         gap, text = " " * text[:1].isspace(), " ".join(text.split())
         if kind == "same":

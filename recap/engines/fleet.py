@@ -131,6 +131,9 @@ class Fleet:
                     f"The server has no model {model!r}{nearest(model, served)}: "
                     f"it serves {', '.join(served[:10]) or 'none'}."
                 )
+            if self.hardware.device != "cuda" and await transport.has_local_vllm():
+                log.info("A seed can crash vLLM on a CPU, so none is sent and runs will differ.")
+                transport.leave_out("seed")
             yield ServerEngine(transport, model, capacity, self._max_side)
 
     @asynccontextmanager

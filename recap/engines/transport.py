@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from recap.errors import RunError, SampleError, UsageError
 UNREACHABLE_SECONDS = 30.0  # how long every server may be away before the run stops
 _BUSY = (408, 429, 502, 503, 504)
 _NOT_FOR_US = (401, 403, 404)
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 # Fields beyond OpenAI's that recap can do without when a strict server refuses them.
 _OPTIONAL = re.compile(
     r"\b(reasoning_effort|chat_template_kwargs|mm_processor_kwargs|top_k|repetition_penalty)\b"
@@ -103,6 +105,19 @@ class Transport:
             except (msgspec.DecodeError, KeyError, TypeError):
                 problem = f"HTTP {status} and no list of models"
         raise RunError(f"No model server answers at {self._names()} ({problem}).")
+
+    async def has_local_vllm(self) -> bool:
+        """Whether a vLLM on this machine is among the servers, going by its metrics."""
+        for url in (server.url for server in self._servers if server.url.host in _THIS_MACHINE):
+            with suppress(aiohttp.ClientError, TimeoutError):
+                metrics = self._session.get(url.with_path("/metrics"), allow_redirects=False)
+                async with asyncio.timeout(min(self._timeout, 30)), metrics as got:
+                    if b"vllm:cache_config_info" in await got.read():
+                        return True
+        return False
+
+    def leave_out(self, field: str) -> None:
+        self._refused_fields.add(field)
 
     async def post(self, body: dict[str, Any]) -> bytes:
         """The answer to one chat completion."""

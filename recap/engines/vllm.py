@@ -58,6 +58,7 @@ def serve_arguments(
         arguments += ["--tensor-parallel-size", str(gpus)]
     if hardware.device == "cuda":
         return [*arguments, "--gpu-memory-utilization", f"{memory_share:.2f}"]
+    arguments.append("--no-enable-chunked-prefill")  # on a CPU, a seeded request would crash it
     return [*arguments, "--dtype", _cpu_dtype(), "--enforce-eager", "--block-size", "32"]
 
 

@@ -98,3 +98,12 @@ def test_the_main_job(vllm, tmp_path, monkeypatch):
     report = recap.run(photos, out=tmp_path / "out", server=url, max_tokens=48, rounds=1)
     assert (report["run"]["captioned"], report["surface"]["frame_rate"]) == (4, 0)
     assert report["claims"]["judges"][0]["covered"] > 4
+
+
+def test_more_seeded_prompts_than_one_step_holds(vllm):
+    async def many():
+        requests = (Request(f"{n} word " * 300, None, Sampling(2, 1.0, seed=n)) for n in range(12))
+        return await asyncio.gather(*map(vllm.engine.generate, requests))
+
+    assert all(reply.tokens for reply in vllm.wait(many()))
+    assert vllm.wait(vllm.transport.has_local_vllm())

@@ -19,6 +19,8 @@ from recap.audit.judges.specialist import Specialist
         ("dog", "dog>=1"),
         ("poodle", "dog>=1"),
         ("sofa", "couch>=1"),
+        ("man", "person>=1"),
+        ("puppy", "dog>=1"),
         ("tennis player", "person>=1"),
         ("water bottle", "bottle>=1"),
         ("hot dog", "hot dog>=1"),

@@ -44,5 +44,5 @@ def test_a_loop_past_the_window_is_found():
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), max_size=30))
 def test_bulk_matching_equals_matching_each(texts):
     texts = [*texts, *EXAMPLES]
-    bulk, each = flag_wording(texts, bulk=True), flag_wording(texts, bulk=False)
+    bulk, each = flag_wording(texts, among=10**6), flag_wording(texts, among=0)
     assert {n: f.tolist() for n, f in bulk.items()} == {n: f.tolist() for n, f in each.items()}

@@ -147,3 +147,27 @@ def test_an_edit_made_while_the_models_work_is_kept(make_set, server):
     report = repair(folder, server=server.url)
     assert [(folder / f"{n}.txt").read_text() for n in (0, 1)] == ["Mine.", "A hare."]
     assert "edited while" in report["skipped"]["0"]
+
+
+def test_a_word_of_two_senses_or_a_body_part_is_only_suggested(make_set, server, captions_in):
+    captions = ["A dog with a white coat.", "A cat with a paw.", "A hen with a hat."]
+    folder = make_set(captions)
+    server.script = seeing(dict.fromkeys(("coat", "paw", "hat"), lambda n: 0.001))
+    report = repair(folder, server=server.url)
+    assert captions_in(folder) == [*captions[:2], "A hen."]
+    assert [entry["after"] for entry in report["suggestions"]] == ["A dog.", "A cat."]
+
+
+def test_a_new_caption_is_about_as_long_as_its_neighbours(make_set, server, captions_in):
+    folder = make_set(["A dog on a sofa.", "A hen in a yard.", None])
+    server.script = seeing({}, "A cat. It sits on a fence. The fence is white. Trees are behind.")
+    repair(folder, server=server.url)
+    assert captions_in(folder)[2] == "A cat. It sits on a fence."
+
+
+def test_before_and_after_go_by_one_judge(make_set, server):
+    folder = make_set(["A dog with a hat on a sofa.", "A cat on a rug."])
+    server.script, server.models = seeing({"hat": lambda n: 0.001}), ["x/qwen", "x/gemma"]
+    report = repair(folder, judge=[f"{model}@{server.url}" for model in server.models])
+    finals = [report[side]["claims"]["final"]["model"] for side in ("before", "after")]
+    assert finals == ["x/gemma", "x/gemma"]
