@@ -32,7 +32,7 @@ _ASIDE = re.compile(
     r"|,? where (?:\w+ ){1,2}can\b|,? as (?:if|though)\b"
     rf"|{_BECAUSE}|, and the overall {IMAGE} (?:convey|evoke|suggest)s\b"
     r"|, (?:which|and it|but it) (?:could|might|may) be\b"
-    r"|, (?:with no|without any|(?:as|and|but) there (?:is|are) no|focusing)\b"
+    r"|, (?:with no|without any|(?:as|and|but) there (?:is|are) no|focusing(?! on ))\b"
     rf"|,? and the {_MOOD}\b"
     r"|, (?:(?:which|and) )?(?P<effect>add|creat|enhanc|contribut|evok|convey|provid|showcas"
     r"|emphasiz|lend|giv|mak)(?:ing|e?s)\b"

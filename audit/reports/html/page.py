@@ -133,11 +133,15 @@ def _verdict(report: Figures, name: str = "") -> Markup:
         advice.insert(0, ("Fused terms", f"most captions hold {', '.join(terms[:8])}."))
     advice += [(label(miss["figure"]), miss["reading"]) for miss in misses]
     shown = [] if name else advice[:_MOST_ADVICE]
-    items = [tag("li", tag("b", f"{what}:"), f" {text}") for what, text in shown]
+    items = [tag("li", tag("b", f"{what}: "), _with_code(text)) for what, text in shown]
     if shown and (more := len(advice) - len(shown)):
         items.append(tag("li", tag("a", f"{more} more", href="#every-figure")))
     headline = tag("p", f"{sign} {name}{': ' * bool(name)}{said}", class_="headline")
     return tag("div", headline, tag("ul", items) if items else None, class_=f"verdict {style}")
+
+
+def _with_code(text: str) -> Content:
+    return [tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`"))]
 
 
 def _document(title: str, subject: str, verdict: Content, sections: Mapping[str, Content]) -> str:

@@ -133,6 +133,7 @@ def test_no_finding_no_change(caption):
         ),
         ("A table. The lighting suggests it's daytime.", "A table. It is daytime."),
         ("A home, as indicated by the presence of a couch.", "A home, with a couch."),
+        ("A cat, focusing on its green eyes.", "A cat, focusing on its green eyes."),
         ("A lamp, creating long shadows.", "A lamp, creating long shadows."),
         ('A door, indicating "EXIT".', 'A door, indicating "EXIT".'),
         ("A dog. The sky is overcast, suggesting a cloudy day.", "A dog. The sky is overcast."),
