@@ -92,11 +92,14 @@ def through_vllm(photos: list[Path], options: argparse.Namespace, work: Path) ->
             engine = ServerEngine(transport, MODEL, count, DEFAULT_MAX_SIDE)
             captioner = Captioner(engine, Policy.load(settings, model_preset(MODEL).small), 0)
 
+            transport.leave_out("seed")  # as recap does for a CPU server that it has not started
+            accepted = engine.body(captioner.request("", b"", Fitter()), None)
+            await transport.post(accepted)  # which takes out the fields that the server refuses
+
             async def ready_made(images: Iterable[bytes]) -> list[bytes]:
                 requests = [captioner.request(str(n), i, Fitter()) for n, i in enumerate(images)]
                 bodies = [engine.body(r, await engine.image_url(r.image or b"")) for r in requests]
-                # recap sends no seed to a CPU server that it has not started.
-                return [msgspec.json.encode(body | {"seed": None}) for body in bodies]
+                return [msgspec.json.encode({f: body[f] for f in accepted}) for body in bodies]
 
             url, key = transport.address
             await post_all(url, await ready_made(islice(encodings(80), 8)), count, key)

@@ -46,6 +46,8 @@ def _tile(title: str, verdict: Figures | None, how: str, note: Markup | None) ->
     if verdict is None:
         return tag("div", tag("h3", title), tag("p", f"Not measured. {how}", class_="dim"))
     figure, (word, style) = verdict["figure"], _STATUS[verdict["status"]]
+    if verdict["status"] == "met" and _falls_short(verdict):
+        word = "✓ within error"
     parts = [
         tag("h3", title),
         tag("p", tag("b", shown(figure, verdict["value"])), " ", tag("span", word, class_=style)),
@@ -60,6 +62,11 @@ def _tile(title: str, verdict: Figures | None, how: str, note: Markup | None) ->
     if verdict["reference"] is not None:
         keys.append(f"◇ human {shown(figure, verdict['reference'])}")
     return tag("div", parts, _gauge(verdict), (tag("p", key, class_="dim") for key in keys), note)
+
+
+def _falls_short(verdict: Figures) -> bool:
+    gap = verdict["value"] - verdict["target"]
+    return bool(gap > 0 if verdict["bound"] == "at_most" else gap < 0)
 
 
 def _gauge(verdict: Figures) -> Markup:

@@ -73,7 +73,7 @@ def support_and_risk(claims_by_name: Mapping[str, Figures | None]) -> Iterator[M
         ", ".join(filter(None, (_short_name(judge["model"]), name))): judge
         for name, claims in claims_by_name.items()
         for judge in (claims["judges"] if claims else ())
-        if judge["risk"] is not None and judge["supported_per_caption"] is not None
+        if judge["risk"] is not None and judge["kind"] != "ocr"
     }
     points = [
         Point(
