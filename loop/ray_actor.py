@@ -41,9 +41,7 @@ class NotOpen(RecapError):
 
 
 class LaneActor:
-    def __init__(self, briefing: Briefing) -> None:
-        briefing.surroundings.adopt()
-        self._briefing = briefing
+    def __init__(self) -> None:
         self._progress = Progress()
         self._told: dict[str, tuple[int, int]] = {}
         self._log = logging.handlers.BufferingHandler(1000)
@@ -55,9 +53,9 @@ class LaneActor:
         self._calls: set[asyncio.Task[Any]] = set()
         self._opened: set[str] = set()
 
-    async def call(self, method: str, *arguments: Any) -> Any:
-        """Any method of a lane."""
-        call = asyncio.create_task(self._call(method, *arguments))
+    async def call(self, briefing: Briefing, method: str, *arguments: Any) -> Any:
+        """Any method of a lane. Ray warns of a restartable actor whose own arguments are large."""
+        call = asyncio.create_task(self._call(briefing, method, *arguments))
         self._calls.add(call)
         try:
             return await call
@@ -85,17 +83,17 @@ class LaneActor:
         await asyncio.gather(*calls, return_exceptions=True)
         await self._stack.aclose()
 
-    async def _call(self, method: str, *arguments: Any) -> Any:
-        self._starting = self._starting or asyncio.create_task(self._start())
+    async def _call(self, briefing: Briefing, method: str, *arguments: Any) -> Any:
+        self._starting = self._starting or asyncio.create_task(self._start(briefing))
         lane = await asyncio.shield(self._starting)
         if method == "open":
-            await self._check_sees_output(arguments[0])
+            await self._check_sees_output(briefing.output, arguments[0])
         elif method == "process" and arguments[0].name not in self._opened:
             raise NotOpen
         return await getattr(lane, method)(*arguments)
 
-    async def _start(self) -> LocalLane:
-        given = self._briefing
+    async def _start(self, given: Briefing) -> LocalLane:
+        given.surroundings.adopt()
         fleet = await self._stack.enter_async_context(Fleet(given.settings, given.frozen.revisions))
         lane = await LocalLane.start(
             given.settings, given.frozen, given.output, fleet, given.pools, self._progress
@@ -103,8 +101,7 @@ class LaneActor:
         self._stack.push_async_callback(lane.aclose)
         return lane
 
-    async def _check_sees_output(self, order: Order) -> None:
-        output = self._briefing.output
+    async def _check_sees_output(self, output: Output, order: Order) -> None:
         if not self._opened and not await asyncio.to_thread(output.frozen.exists):
             raise RunError(f"A Ray worker cannot see {output.root}: use storage that nodes share.")
         self._opened.add(order.name)

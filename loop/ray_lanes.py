@@ -23,8 +23,8 @@ _NEWS_SECONDS = 1.0
 
 
 class RayLane:
-    def __init__(self, ray: Any, actor: Any) -> None:
-        self._ray, self._actor = ray, actor
+    def __init__(self, ray: Any, actor: Any, briefing: Any) -> None:
+        self._ray, self._actor, self._briefing = ray, actor, briefing
         self.last_heard = time.monotonic()
         self._is_up = False
         self._lives = self._deaths = 0
@@ -75,7 +75,7 @@ class RayLane:
     async def _call(self, method: str, *arguments: Any) -> Any:
         errors, life = self._ray.exceptions, self._lives
         try:
-            answer = await self._actor.call.remote(method, *arguments)
+            answer = await self._actor.call.remote(self._briefing, method, *arguments)
             self._is_up = True
             return unwrap(answer)
         except EngineDied as error:
@@ -114,7 +114,7 @@ async def ray_lanes(
     ray, said = cluster.ray, set[str]()
     actors = ray.remote(LaneActor).options(max_restarts=-1, **shape.options)
     shared = ray.put(briefing)
-    lanes = [RayLane(ray, actors.remote(shared)) for _ in range(shape.count)]
+    lanes = [RayLane(ray, actors.remote(), shared) for _ in range(shape.count)]
     try:
         async with asyncio.TaskGroup() as group:
             watchers = [group.create_task(lane.relay(progress, said)) for lane in lanes]

@@ -212,7 +212,7 @@ class Benchmarks:
                 if not path.exists():
                     write_as(path, read_rows(self.corpus(500_000), size))
                 timed = run(*RECAP, path, repeats=5 if size == 50 else 1)
-                cells.append(f"{size:,}: {timed.seconds:.2f} s, {timed.megabytes} MB")
+                cells.append(f"{size:,}: {timed.seconds:.2f} s")
             print(f"{suffix}: {'; '.join(cells)}")
 
     def sketches(self) -> None:

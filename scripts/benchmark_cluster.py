@@ -37,13 +37,13 @@ from support.storage import KEYS, s3_through_relay
 LATENCY, SLOTS = 1.0, 4  # of one engine
 # Prints the seconds, peak megabytes and orders of finding what is left to do.
 PLANNING = """
-import resource, sys, time
+import sys, time
 from recap.loop.preparation import prepare
 from recap.settings.run import RunSettings
 started = time.perf_counter()
 work = prepare(sys.argv[1], RunSettings(out=sys.argv[2], no_judge=True, rounds=0))
 work.plan.save()
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+peak = next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line) // 1024
 print(f"{time.perf_counter() - started:.2f} s, {peak} MB, {len(work.orders)} to do")
 """
 
@@ -175,6 +175,7 @@ def planning(work: Path, weed: str) -> None:
             (folder / name).write_bytes(data)
 
     def prepare(root: Any) -> str:
+        os.sync()  # or the files just made would be written out meanwhile
         command = [sys.executable, "-c", PLANNING, str(root / "in"), str(root / "out")]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
