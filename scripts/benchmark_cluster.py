@@ -196,11 +196,16 @@ def planning(work: Path, weed: str) -> None:
 
 async def put_all(folder: str, names: list[str], data: bytes) -> None:
     waiting = iter(names)
-    async with aiohttp.ClientSession(raise_for_status=True) as http:
+    async with aiohttp.ClientSession() as http:
 
         async def put() -> None:
             for name in waiting:
-                (await http.put(f"{folder}/{name}", data=data)).release()
+                for _ in range(100):  # a new bucket fails until it has its volumes
+                    async with http.put(f"{folder}/{name}", data=data) as answer:
+                        if answer.ok:
+                            break
+                    await asyncio.sleep(0.2)
+                answer.raise_for_status()
 
         await asyncio.gather(*(put() for _ in range(8)))
 
