@@ -11,6 +11,7 @@ from recap.data.folders import Folder, read_folder
 from recap.data.inputs import Inputs, expand, is_tar
 from recap.data.tars import BrokenTar
 from recap.errors import UsageError
+from recap.garbage import collecting_seldom
 from recap.loop.frozen import Frozen
 from recap.loop.output import Output
 from recap.loop.plan import Order, Plan, Task
@@ -30,6 +31,7 @@ class Work:
     orders: list[Order]  # this rank's
 
 
+@collecting_seldom()
 def prepare(inputs: Inputs, settings: RunSettings) -> Work:
     paths = expand(inputs)
     if not paths:

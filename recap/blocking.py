@@ -1,7 +1,6 @@
 """Runs a coroutine from ordinary code, and lets a signal stop it cleanly."""
 
 import asyncio
-import gc
 import signal
 import threading
 from collections.abc import Coroutine
@@ -10,12 +9,12 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from recap.errors import Stopped
+from recap.garbage import collecting_seldom
 
 ResultT = TypeVar("ResultT")
 
-_YOUNG_OBJECTS = 50_000  # at Python's 700, each request in flight outlives several collections
 
-
+@collecting_seldom()
 def run_blocking(coroutine: Coroutine[Any, Any, ResultT]) -> ResultT:
     """The coroutine's result. SIGINT and SIGTERM cancel it, await its clean-up, and raise Stopped.
 
@@ -38,15 +37,12 @@ def run_blocking(coroutine: Coroutine[Any, Any, ResultT]) -> ResultT:
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
     previous = {number: signal.signal(number, stop) for number in numbers}
-    thresholds = gc.get_threshold()
-    gc.set_threshold(max(thresholds[0], _YOUNG_OBJECTS), *thresholds[1:])
     try:
         with ThreadPoolExecutor(1) as thread:
             result = thread.submit(drive)
             while not result.done():
                 wait([result], timeout=0.2)  # Windows delivers signals only between waits
     finally:
-        gc.set_threshold(*thresholds)
         for number, handler in previous.items():
             signal.signal(number, handler)
     if received and task.cancelled():
