@@ -49,12 +49,16 @@ class LaneActor:
         logging.getLogger("recap").setLevel(logging.INFO)
         logging.getLogger(Progress.__module__).setLevel(logging.WARNING)
         self._stack = AsyncExitStack()
-        self._starting: asyncio.Task[LocalLane] | None = None
+        self._starting: asyncio.Task[tuple[LocalLane, Output]] | None = None
         self._calls: set[asyncio.Task[Any]] = set()
         self._opened: set[str] = set()
 
-    async def call(self, briefing: Briefing, method: str, *arguments: Any) -> Any:
-        """Any method of a lane. Ray warns of a restartable actor whose own arguments are large."""
+    async def call(self, briefing: list[Any], method: str, *arguments: Any) -> Any:
+        """Any method of a lane.
+
+        Ray warns of a restartable actor whose own arguments are large, so each call brings a
+        reference to the `Briefing`. In a list, Ray does not fetch it; only the first call does.
+        """
         call = asyncio.create_task(self._call(briefing, method, *arguments))
         self._calls.add(call)
         try:
@@ -83,23 +87,24 @@ class LaneActor:
         await asyncio.gather(*calls, return_exceptions=True)
         await self._stack.aclose()
 
-    async def _call(self, briefing: Briefing, method: str, *arguments: Any) -> Any:
-        self._starting = self._starting or asyncio.create_task(self._start(briefing))
-        lane = await asyncio.shield(self._starting)
+    async def _call(self, briefing: list[Any], method: str, *arguments: Any) -> Any:
+        self._starting = self._starting or asyncio.create_task(self._start(*briefing))
+        lane, output = await asyncio.shield(self._starting)
         if method == "open":
-            await self._check_sees_output(briefing.output, arguments[0])
+            await self._check_sees_output(output, arguments[0])
         elif method == "process" and arguments[0].name not in self._opened:
             raise NotOpen
         return await getattr(lane, method)(*arguments)
 
-    async def _start(self, given: Briefing) -> LocalLane:
+    async def _start(self, reference: Any) -> tuple[LocalLane, Output]:
+        given: Briefing = await reference
         given.surroundings.adopt()
         fleet = await self._stack.enter_async_context(Fleet(given.settings, given.frozen.revisions))
         lane = await LocalLane.start(
             given.settings, given.frozen, given.output, fleet, given.pools, self._progress
         )
         self._stack.push_async_callback(lane.aclose)
-        return lane
+        return lane, given.output
 
     async def _check_sees_output(self, output: Output, order: Order) -> None:
         if not self._opened and not await asyncio.to_thread(output.frozen.exists):

@@ -75,7 +75,7 @@ class RayLane:
     async def _call(self, method: str, *arguments: Any) -> Any:
         errors, life = self._ray.exceptions, self._lives
         try:
-            answer = await self._actor.call.remote(self._briefing, method, *arguments)
+            answer = await self._actor.call.remote([self._briefing], method, *arguments)
             self._is_up = True
             return unwrap(answer)
         except EngineDied as error:

@@ -60,7 +60,7 @@ def run_examples(text, server):
             r"\{\d+\.\.\d+\}", "{00000..00003}", line.partition(" && ")[0].partition("  #")[0]
         )
         arguments = shlex.split(re.sub(r"http://\S+", server.url, short))
-        if NEEDS_A_CLUSTER.search(line) or "kohya_darius" in line or "json.caption" in line:
+        if NEEDS_A_CLUSTER.search(line) or "json.caption" in line:
             main.get_command(None, arguments[0]).make_context(arguments[0], arguments[1:])
             continue
         if arguments[0] in ("run", "audit", "repair") and "--server" not in arguments:

@@ -9,7 +9,7 @@ from recap.loop.repairing.parts import Job
 from recap.loop.repairing.triggers import FEW, Habit
 from recap.settings.repair import RepairSettings
 from recap.text.encoders import load_encoder
-from recap.text.endings import is_tag_list, split_sentences
+from recap.text.endings import is_tag_list, sentence_ends
 from recap.text.literals import trainer_syntax
 
 _SAMPLE = 200  # captions that the set's habits are read from
@@ -84,9 +84,5 @@ class Newcomers:
 
 def _first_sentences(caption: str, words: int) -> str:
     """Up to the one that reaches so many words."""
-    kept: list[str] = []
-    for sentence in split_sentences(caption):
-        kept.append(sentence)
-        if len(" ".join(kept).split()) >= words:
-            return " ".join(kept)
-    return caption
+    starts = (caption[:end] for end in sentence_ends(caption))
+    return next((start for start in starts if len(start.split()) >= words), caption)

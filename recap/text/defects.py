@@ -93,8 +93,6 @@ def is_loop(text: str) -> bool:
         return True
     words = _WORD.findall(unquoted)
     triples = Counter(zip(words, words[1:], words[2:], strict=False))
-    if len(triples) >= len(words) - 2:
-        return False
     # Four of a phrase hold a triple three times, and four of a word one such as "no no no".
     may_stutter = any(n > 2 or a == b == c for (a, b, c), n in triples.items() if n > 1)
     return may_stutter and _STUTTER.search(unquoted) is not None
