@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from recap.audit.surface.flags import without_lead
-from recap.audit.surface.sample import Ranked, Sample
+from recap.audit.surface.reservoir import Ranked, Reservoir
 from recap.audit.surface.stats import BLOCK, MOST_BLOCKS, text_hashes
 from recap.audit.surface.windows import Hashes, Units
 from recap.data.captions import Source
@@ -60,7 +60,7 @@ def _key_hashes(sources: Sequence[Source]) -> Hashes:
 
 
 def _sample(sources: Sequence[Source], lead: tuple[str, ...], among: Hashes | None) -> Rows:
-    sample: Sample[str] = Sample(MOST_MATCHED)
+    sample: Reservoir[str] = Reservoir(MOST_MATCHED)
     for keys, captions in _rows(sources):
         if among is not None:
             hashes = text_hashes(keys)

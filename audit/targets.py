@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from recap.audit.readings import WORDINGS, shown
+from recap.audit.wording import WORDINGS, shown
 from recap.audit.surface.figures import MATCHED
 from recap.audit.surface.human import covers, human_figure
 from recap.audit.surface.resampling import mean

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from recap.loop.output import Output
-from recap.loop.plan import Plan
-from recap.loop.records import read_record
+from recap.loop.state.output import Output
+from recap.loop.state.parts import Plan
+from recap.loop.state.records import read_record
 
 
 def total_samples(plan: Plan, known: Mapping[str, int]) -> int | None:

@@ -1,8 +1,8 @@
 """The loop's captions as the report's gallery takes them."""
 
 from recap.audit.gallery import Exhibit
-from recap.loop.account import KINDS
-from recap.loop.examining import Finding
+from recap.loop.control.rounds import KINDS
+from recap.audit.judges.runner import Finding
 from recap.loop.items import Item
 
 

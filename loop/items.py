@@ -28,7 +28,7 @@ class Suggestion(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class JudgedText:
     """A text with its claims, and the steering judge's verdicts on them if it was judged."""
 
     text: str
@@ -43,12 +43,12 @@ class Reading:
             return len(self.claims)
         return sum(verdict.answer == "yes" for verdict in self.verdicts)
 
-    def within(self, budget: int) -> "Reading":
+    def within(self, budget: int) -> "JudgedText":
         """Only the claims that the first `budget` words make."""
         end = len(window(self.text, budget))
         inside = [row for row, claim in enumerate(self.claims) if claim.span[1] <= end]
         verdicts = self.verdicts and [self.verdicts[row] for row in inside]
-        return Reading(self.text, [self.claims[row] for row in inside], verdicts)
+        return JudgedText(self.text, [self.claims[row] for row in inside], verdicts)
 
     def rejected(self, only_firmly: bool = False) -> list[Claim]:
         stated = [

@@ -12,11 +12,11 @@ from recap.data.inputs import Inputs, expand, is_tar
 from recap.data.tars import BrokenTar
 from recap.errors import UsageError
 from recap.garbage import collecting_seldom
-from recap.loop.frozen import Frozen
-from recap.loop.output import Output
-from recap.loop.plan import Order, Plan, Task
-from recap.loop.records import read_record
-from recap.loop.sidecars import Sidecars
+from recap.loop.state.manifest import Manifest
+from recap.loop.state.output import Output
+from recap.loop.state.parts import Order, Plan, Task
+from recap.loop.state.records import read_record
+from recap.loop.state.sidecars import Sidecars
 from recap.settings.run import RunSettings
 from recap.text.encoders import load_encoder
 
@@ -26,7 +26,7 @@ GALLERY_CARDS, GALLERY_SHARDS = 300, 50
 @dataclass(frozen=True)
 class Work:
     output: Output
-    frozen: Frozen | None  # None on a first start
+    frozen: Manifest | None  # None on a first start
     plan: Plan
     orders: list[Order]  # this rank's
 
@@ -40,7 +40,7 @@ def prepare(inputs: Inputs, settings: RunSettings) -> Work:
         Fitter((*settings.trigger, *settings.class_word), load_encoder(settings.encoder))
     folders = dict(_read_images(path, settings) for path in paths if not is_tar(path))
     output = _output(paths, folders, settings)
-    frozen = Frozen.read(output.frozen)
+    frozen = Manifest.read(output.frozen)
     if frozen and (difference := frozen.difference(settings)):
         raise UsageError(
             f"{output.root} was begun with {difference}: keep to that, or use another --out."

@@ -19,12 +19,12 @@ from recap.cluster import Cluster
 from recap.data.files import listing, write_whole
 from recap.data.remote import Remote
 from recap.data.samples import as_text
-from recap.loop.frozen import Frozen
-from recap.loop.output import Output
-from recap.loop.plan import Plan
-from recap.loop.records import ShardRecord, read_record
-from recap.loop.summary import run_page
-from recap.loop.tables import Row, read_captions
+from recap.loop.state.manifest import Manifest
+from recap.loop.state.output import Output
+from recap.loop.state.parts import Plan
+from recap.loop.state.records import ShardRecord, read_record
+from recap.loop.reports.run import run_page
+from recap.loop.state.tables import Row, read_captions
 from recap.loop.totals import Totals
 from recap.settings.run import RunSettings
 
@@ -34,7 +34,7 @@ MOST_GALLERIES = 100
 
 class Reporter:
     def __init__(
-        self, settings: RunSettings, frozen: Frozen, pools: Sequence[Pool], output: Output
+        self, settings: RunSettings, frozen: Manifest, pools: Sequence[Pool], output: Output
     ) -> None:
         self._settings, self._frozen, self._pools, self._output = settings, frozen, pools, output
         self.origin = {

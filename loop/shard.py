@@ -13,19 +13,19 @@ import msgspec
 from recap.audit.gallery import Curator
 from recap.captioning.fitting import Fitter
 from recap.data.samples import Sample
-from recap.loop.controller import Controller
+from recap.loop.control.controller import Controller
 from recap.loop.edits.text import edit_text
-from recap.loop.examining import Finding
+from recap.audit.judges.runner import Finding
 from recap.loop.exhibits import exhibit_of
-from recap.loop.frozen import Frozen
-from recap.loop.items import Item, Reading
-from recap.loop.journal import Journal
-from recap.loop.output import Output, Result
-from recap.loop.plan import Order
-from recap.loop.records import ShardRecord, read_record
+from recap.loop.state.manifest import Manifest
+from recap.loop.items import Item, JudgedText
+from recap.loop.state.journal import Journal
+from recap.loop.state.output import Output, Result
+from recap.loop.state.parts import Order
+from recap.loop.state.records import ShardRecord, read_record
 from recap.loop.reporting import Reporter
-from recap.loop.tables import Row, read_rows, row_of, table_bytes
-from recap.loop.writing import Writer
+from recap.loop.state.tables import Row, read_rows, row_of, table_bytes
+from recap.loop.control.writer import Writer
 from recap.settings.run import RunSettings
 from recap.text.encoders import Encoder
 
@@ -51,13 +51,13 @@ class Worker:
     """What every shard of a run shares."""
 
     settings: RunSettings
-    frozen: Frozen
+    frozen: Manifest
     output: Output
     writer: Writer
     controller: Controller
     reporter: Reporter
     encoder: Encoder | None
-    peers: Mapping[str, Mapping[Item, Reading]] = field(default_factory=dict)  # by shard
+    peers: Mapping[str, Mapping[Item, JudgedText]] = field(default_factory=dict)  # by shard
     _fitters: dict[tuple[str, ...], Fitter] = field(default_factory=dict)
 
     def open(self, order: Order) -> Shard | None:
@@ -119,7 +119,7 @@ class Worker:
         peers = {item: reading for some in elsewhere for item, reading in some.items()}
         outcome = await self.controller.improve(items, journal, peers)
         repaired = time.monotonic()
-        tally, findings = await self.controller.examiner.audit(
+        tally, findings = await self.controller.runner.audit(
             items, self.settings.budget, journal, steered=outcome.before is not None
         )
         files = {sample.key: sample.name for sample in shard.samples}

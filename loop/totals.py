@@ -6,8 +6,8 @@ from typing import Any
 
 from recap.audit.judges.tally import ClaimTally
 from recap.audit.surface.stats import SurfaceStats
-from recap.loop.account import Round, Trace, merge_rounds
-from recap.loop.records import ShardRecord, merged
+from recap.loop.control.rounds import Round, Trace, merge_rounds
+from recap.loop.state.records import ShardRecord, merged
 
 MOST_ERROR_EXAMPLES = 20
 

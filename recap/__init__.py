@@ -7,11 +7,11 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `recap --help` and a text audit load only what they need.
 _HOMES = {
-    "run": "recap.loop.run",
+    "run": "recap.loop.commands.run",
     "audit_captions": "recap.audit.api",
-    "repair": "recap.loop.repairing.api",
-    "undo": "recap.loop.repairing.undo",
-    "status": "recap.loop.status",
+    "repair": "recap.loop.commands.repair",
+    "undo": "recap.loop.commands.undo",
+    "status": "recap.loop.commands.status",
     "build_pool": "recap.audit.surface.pools",
     "RecapError": "recap.errors",
     "UsageError": "recap.errors",

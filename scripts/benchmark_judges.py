@@ -62,7 +62,7 @@ async def score(
             if verdict.p_yes is not None:
                 scored.append((photo, case, verdict.p_yes))
 
-    await judge.gate(Progress()).each(spec.name, photos, check)
+    await judge.limiter(Progress()).each(spec.name, photos, check)
     return scored
 
 

@@ -25,8 +25,8 @@ from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.engines.interface import Request, Sampling
 from recap.engines.local.cpu import fastest_dtype
-from recap.loop.records import read_record
-from recap.loop.tables import read_captions
+from recap.loop.state.records import read_record
+from recap.loop.state.tables import read_captions
 from recap.presets import preset, template
 from recap.settings.judge import JudgeSettings
 

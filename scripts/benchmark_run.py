@@ -33,8 +33,8 @@ from recap.engines.models import DEFAULT_MAX_SIDE, model_preset
 from recap.engines.server import ServerEngine
 from recap.engines.vllm import serve_arguments, vllm_server
 from recap.loop.items import Item
-from recap.loop.journal import Journal
-from recap.loop.writing import Writer
+from recap.loop.state.journal import Journal
+from recap.loop.control.writer import Writer
 from recap.presets import preset
 from recap.progress import Progress
 from recap.settings.run import RunSettings

@@ -24,7 +24,7 @@ NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five", 6: "six"}
 PLURALS = {"person": "people", "knife": "knives", "mouse": "mice", "sheep": "sheep"}
 UNCOUNTED = {"skis", "scissors", "broccoli"}
 SIGNS = ("OPEN", "Fresh Bread", "EXIT 24", "Main Street", "SALE", "Happy Birthday", "Hotel Roma")
-SIGNS += ("No Parking", "WELCOME", "Gate 7", "Summer 1998", "DANGER")
+SIGNS += ("No Parking", "WELCOME", "Limiter 7", "Summer 1998", "DANGER")
 COMMON_TERMS = 8
 
 

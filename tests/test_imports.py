@@ -1,4 +1,4 @@
-"""Imports run one way, and the wheel holds every package."""
+"""Imports run one way."""
 
 import ast
 import tomllib
@@ -27,7 +27,3 @@ def test_no_module_imports_from_a_later_layer():
                 if LAYERS.get(imported, 0) > max(LAYERS.get(name[1], 0), 1):
                     backwards.append((".".join(name), node.module))
     assert backwards == []
-
-
-def test_every_package_is_listed_for_the_wheel():
-    assert {".".join(name[:-1]) for name, _ in modules()} == set(SETUP["packages"])

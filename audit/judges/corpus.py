@@ -24,7 +24,7 @@ from recap.audit.judges.verdict import Verdict
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.errors import RunError, UsageError
-from recap.gate import Gate
+from recap.limiter import Limiter
 from recap.progress import Progress
 from recap.settings.judge import ClaimAuditSettings
 
@@ -184,8 +184,8 @@ class _Audit:
             work.extraction = await extractor.extract(work.row.caption, self.budget, self.ignore)
             guard.note(work.extraction.failed)
 
-        gate = Gate(lambda: _EXTRACTIONS_IN_FLIGHT, self.progress)
-        await gate.each(self._stage("Extracting claims"), turn, extract)
+        limiter = Limiter(lambda: _EXTRACTIONS_IN_FLIGHT, self.progress)
+        await limiter.each(self._stage("Extracting claims"), turn, extract)
 
     async def _judge(self, judge: Judge, turn: Sequence[_Work]) -> None:
         guard = _FailureGuard(f"The judge {judge.spec.name} could read no image or gave no answer")
@@ -201,7 +201,7 @@ class _Audit:
 
         pictured = [work for work in turn if work.row.image]
         stage = self._stage(f"Judging with {judge.spec.name}")
-        await judge.gate(self.progress).each(stage, pictured, check)
+        await judge.limiter(self.progress).each(stage, pictured, check)
 
     def _stage(self, name: str) -> str:
         self.progress.foresee(name, self.rows_to_come)

@@ -121,8 +121,8 @@ async def diagnose_terms(
         sightings.add(key, judge, await judge.check_file(images[key], sightings.claims))
 
     for judge in judges:
-        gate = judge.gate(progress or Progress())
-        await gate.each("Looking for fused terms", list(images), partial(look, judge))
+        limiter = judge.limiter(progress or Progress())
+        await limiter.each("Looking for fused terms", list(images), partial(look, judge))
     return sightings.diagnoses()
 
 

@@ -15,7 +15,7 @@ from recap.audit.judges.presets import judge_preset
 from recap.audit.judges.verdict import ABSTAINED, FAILED, Thresholds, Verdict
 from recap.engines.fleet import Fleet
 from recap.errors import SampleError
-from recap.gate import Gate
+from recap.limiter import Limiter
 from recap.progress import Progress
 from recap.settings.judge import JudgeSettings
 
@@ -56,8 +56,8 @@ class Judge:
         """How many images in flight keep it busy. It may grow once the model has loaded."""
         return self._scorer.capacity
 
-    def gate(self, progress: Progress) -> Gate:
-        return Gate(lambda: self.capacity, progress)
+    def limiter(self, progress: Progress) -> Limiter:
+        return Limiter(lambda: self.capacity, progress)
 
     def question(self, claim: Claim) -> str | None:
         """What the judge is asked, or None if it abstains."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from recap.audit.readings import label, shown
+from recap.audit.wording import label, shown
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
 from recap.audit.reports.sections import loss_blocks
 from recap.audit.targets import fewest_captions, missed

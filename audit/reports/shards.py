@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recap.audit.readings import label, shown
+from recap.audit.wording import label, shown
 from recap.audit.report import figure_of
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
 

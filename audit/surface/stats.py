@@ -11,7 +11,7 @@ from recap.audit.surface.counts import Counts
 from recap.audit.surface.distinct import DistinctSet
 from recap.audit.surface.flags import FLAGS, flag_units, flag_wording, without_lead
 from recap.audit.surface.prefixes import prefixes_of
-from recap.audit.surface.sample import Ranked, Sample, objects
+from recap.audit.surface.reservoir import Ranked, Reservoir, objects
 from recap.audit.surface.windows import Hashes, Units, offsets
 from recap.errors import UsageError
 from recap.text.encoders import load_encoder
@@ -45,10 +45,10 @@ class SurfaceStats:
         self.totals: Counter[str] = Counter()
         self.counts = {name: Counts() for name in COUNTED}
         self.trigrams = DistinctSet()
-        self.windows: Sample[bytes] = Sample(BLOCK * MOST_BLOCKS)
-        self.captions: Sample[str] = Sample(SHOWN_FROM)
-        self.examples: dict[str, Sample[str]] = {
-            name: Sample(EXAMPLES) for name in (*FLAGS, "overflow", "empty")
+        self.windows: Reservoir[bytes] = Reservoir(BLOCK * MOST_BLOCKS)
+        self.captions: Reservoir[str] = Reservoir(SHOWN_FROM)
+        self.examples: dict[str, Reservoir[str]] = {
+            name: Reservoir(EXAMPLES) for name in (*FLAGS, "overflow", "empty")
         }
 
     def fresh(self) -> "SurfaceStats":

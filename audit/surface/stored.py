@@ -5,7 +5,7 @@ import numpy as np
 
 from recap.audit.surface.counts import Counts
 from recap.audit.surface.distinct import DistinctSet
-from recap.audit.surface.sample import Ranked
+from recap.audit.surface.reservoir import Ranked
 from recap.audit.surface.stats import SurfaceStats
 from recap.errors import UsageError
 

@@ -11,7 +11,7 @@ from recap.audit.gallery import Gallery
 from recap.audit.surface.figures import surface_object
 from recap.audit.surface.stats import SurfaceStats
 from recap.audit.targets import missed, verdicts
-from recap.loop.account import Trace
+from recap.loop.control.rounds import Trace
 from recap.loop.repairing.changes import Change
 from recap.loop.repairing.parts import Stored
 from recap.settings.repair import RepairSettings

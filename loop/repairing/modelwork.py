@@ -14,16 +14,16 @@ from recap.captioning.captioner import Captioner
 from recap.captioning.policy import Policy
 from recap.engines.fleet import Fleet
 from recap.engines.models import model_preset
-from recap.loop.controller import Controller
-from recap.loop.examining import Examiner
-from recap.loop.items import Change, Item, Reading, Suggestion
-from recap.loop.journal import Journal
+from recap.loop.control.controller import Controller
+from recap.audit.judges.runner import JudgeRunner
+from recap.loop.items import Change, Item, JudgedText, Suggestion
+from recap.loop.state.journal import Journal
 from recap.loop.repairing.account import Account
 from recap.loop.repairing.changes import NO_CAPTION
-from recap.loop.repairing.fused import diversify
-from recap.loop.repairing.newcomers import Newcomers
+from recap.loop.control.fused import diversify
+from recap.loop.control.house_style import HouseStyle
 from recap.loop.repairing.parts import Job
-from recap.loop.writing import Writer
+from recap.loop.control.writer import Writer
 from recap.progress import Progress
 from recap.settings.repair import RepairSettings
 from recap.text.diffs import carry_over
@@ -50,17 +50,17 @@ class _Workshop:
     ) -> None:
         self._settings, self._account, self._pools = settings, account, pools
         self._fleet, self._progress = fleet, bars
-        self._examiner: Examiner | None = None
-        self._peers: dict[Item, Reading] = {}
+        self._runner: JudgeRunner | None = None
+        self._peers: dict[Item, JudgedText] = {}
 
     async def work(self, job: Job) -> None:
         settings, draft, journal = self._settings, job.draft, Journal()
-        newcomers = Newcomers(job, settings)
-        writer = await self._writer(newcomers) if job.needs_writer(settings) else None
-        examiner = self._examiner = self._examiner or await self._open_examiner()
+        house_style = HouseStyle(job, settings)
+        writer = await self._writer(house_style) if job.needs_writer(settings) else None
+        runner = self._runner = self._runner or await self._open_runner()
         rounds = 3 if settings.rounds is None else settings.rounds
         if rounds:
-            await self._diversify(job, examiner)
+            await self._diversify(job, runner)
         items = [
             Item(key, caption, job.part.images.get(key), bool(caption), job.keep, caption or None)
             for key, caption in draft.captions.items()
@@ -68,11 +68,11 @@ class _Workshop:
         ]
         if writer:
             for item in items:
-                item.fitter = item.fitter if item.users else newcomers.fitter(item.key)
+                item.fitter = item.fitter if item.users else house_style.fitter(item.key)
             await writer.caption(items, journal)
             job.part.skipped |= {item.key: item.error for item in items if item.error}
         controller = Controller(
-            examiner,
+            runner,
             writer,
             self._pools,
             self._account.profile,
@@ -90,39 +90,39 @@ class _Workshop:
             self._account.add_work(1, 0, {}, time.monotonic() - started)
         for item in items:
             was_flagged = item.key in draft
-            for number, kind in {(step.round, step.kind) for step in _adopt(item, job, newcomers)}:
+            for number, kind in {(step.round, step.kind) for step in _adopt(item, job, house_style)}:
                 self._account.add_work(number, int(number == 1 and not was_flagged), {kind: 1}, 0)
                 was_flagged = was_flagged or number == 1
-        await self._measure(job, examiner, journal)
+        await self._measure(job, runner, journal)
         for item in items[: MOST_PEERS - len(self._peers)] if settings.recaption else ():
-            self._peers[item] = Reading(item.caption, parse_claims(item.caption, None, job.keep))
+            self._peers[item] = JudgedText(item.caption, parse_claims(item.caption, None, job.keep))
 
-    async def _writer(self, newcomers: Newcomers) -> Writer:
+    async def _writer(self, house_style: HouseStyle) -> Writer:
         model = self._settings.model or await self._fleet.default_model()
-        policy = Policy.load(newcomers.caption_settings, model_preset(model).small)
+        policy = Policy.load(house_style.caption_settings, model_preset(model).small)
         if self._account.captioner is None:
             log.info("Captioner: %s. Policy: %s.", model, policy.name)
         self._account.captioner = model
         captioner = Captioner(await self._fleet.engine(model), policy, self._settings.seed)
         return Writer(captioner, self._progress)
 
-    async def _open_examiner(self) -> Examiner:
+    async def _open_runner(self) -> JudgeRunner:
         settings, fleet = self._settings, self._fleet
         panel = await choose_panel(settings, fleet, self._account.captioner or settings.model)
         log.info("Judges: %s.", ", ".join(judge.name for judge in panel.judges) or "none")
         self._account.steering = panel.steering.name if panel.steering else None
         judges = await open_judges(panel, fleet, settings)
         extractor = await open_extractor(settings, fleet)
-        return Examiner(judges, self._progress, extractor, settings.judge_fraction, settings.seed)
+        return JudgeRunner(judges, self._progress, extractor, settings.judge_fraction, settings.seed)
 
-    async def _diversify(self, job: Job, examiner: Examiner) -> None:
-        if not (job.lora and examiner.steering):
+    async def _diversify(self, job: Job, runner: JudgeRunner) -> None:
+        if not (job.lora and runner.steering):
             return
         started, draft = time.monotonic(), job.draft
         terms = job.lora.flagged_terms()
         before, touched = dict(draft.captions), len(draft)
         findings, doubts = await diversify(
-            draft, terms, job.part.images, job.keep, examiner.steering, self._progress
+            draft, terms, job.part.images, job.keep, runner.steering, self._progress
         )
         self._account.findings |= findings
         job.proposals += [(d.key, partial(d.applied_to, keep=job.keep)) for d in doubts]
@@ -131,7 +131,7 @@ class _Workshop:
             1, len(draft) - touched, {"claims": changed}, time.monotonic() - started
         )
 
-    async def _measure(self, job: Job, examiner: Examiner, journal: Journal) -> None:
+    async def _measure(self, job: Job, runner: JudgeRunner, journal: Journal) -> None:
         """Every judge on the captions as they were, and as they are."""
         if self._settings.no_judge:
             return
@@ -141,7 +141,7 @@ class _Workshop:
                 for key, caption in captions.items()
                 if caption
             ]
-            tally, findings = await examiner.audit(
+            tally, findings = await runner.audit(
                 items, self._settings.budget, journal, steered=True
             )
             self._account.add_claims(side, tally)
@@ -149,12 +149,12 @@ class _Workshop:
                 job.judged[item.key, item.caption] = found.claims, list(found.verdicts.values())
 
 
-def _adopt(item: Item, job: Job, newcomers: Newcomers) -> list[Change]:
+def _adopt(item: Item, job: Job, house_style: HouseStyle) -> list[Change]:
     """Bring the controller's work into the draft, up to the first step that the user took back."""
     draft, key = job.draft, item.key
     if not item.users:
         if item.caption:
-            draft.change(key, newcomers.dressed(key, item.caption), NO_CAPTION)
+            draft.change(key, house_style.dressed(key, item.caption), NO_CAPTION)
         return item.changes
     if key in job.part.settled and item.changes:
         return []
@@ -165,7 +165,7 @@ def _adopt(item: Item, job: Job, newcomers: Newcomers) -> list[Change]:
         reasons = change.reasons
         if change.kind == "recaption":
             reasons = ("recaptioned", *reasons)
-        if not draft.change(key, newcomers.dressed(key, after) if rewritten else after, *reasons):
+        if not draft.change(key, house_style.dressed(key, after) if rewritten else after, *reasons):
             return item.changes[:done]
     if item.suggestion:
         job.proposals.append((key, partial(_suggested, item.caption, item.suggestion)))

@@ -12,7 +12,7 @@ from recap.loop.edits.bulk import edit_many
 from recap.loop.repairing.account import Account
 from recap.loop.repairing.changes import BOM, Draft, drop_reason
 from recap.loop.repairing.parts import Job, Part
-from recap.loop.repairing.triggers import fix_typos, place_triggers
+from recap.loop.edits.triggers import fix_typos, place_triggers
 from recap.settings.repair import RepairSettings
 
 

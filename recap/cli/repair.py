@@ -31,7 +31,7 @@ def repair(inputs: tuple[str, ...], **options: Any) -> None:
 
     from recap.audit.reports.output import render_blocks, to_json, wants_color
     from recap.loop.repairing import api
-    from recap.loop.repairing.summary import summary_blocks
+    from recap.loop.reports.repair import summary_blocks
 
     report = api.repair(inputs, **options)
     if shown_as == "json":

@@ -32,7 +32,7 @@ def run(inputs: tuple[str, ...], **options: Any) -> None:
 
     from recap.audit.reports.output import render_blocks, to_json, wants_color
     from recap.loop import run as running
-    from recap.loop.summary import exit_code, summary_blocks
+    from recap.loop.reports.run import exit_code, summary_blocks
 
     report = running.run(inputs, **options)
     if shown_as == "json":

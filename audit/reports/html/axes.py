@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from recap.audit.readings import label, shown
+from recap.audit.wording import label, shown
 from recap.audit.reports.html.markup import tag
 
 Figures = Mapping[str, Any]

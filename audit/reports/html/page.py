@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from recap import __version__
 from recap.audit.gallery import Gallery
-from recap.audit.readings import label
+from recap.audit.wording import label
 from recap.audit.reports.blocks import Block
 from recap.audit.reports.html import plots
 from recap.audit.reports.html.axes import axes

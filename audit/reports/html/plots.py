@@ -9,7 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from recap.audit.gallery import Gallery
-from recap.audit.readings import label, shown
+from recap.audit.wording import label, shown
 from recap.audit.reports.html.charts import (
     Bar,
     Frame,

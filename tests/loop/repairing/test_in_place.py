@@ -5,7 +5,7 @@ import pytest
 
 from recap import UsageError, repair, undo
 from recap.loop.repairing import history
-from recap.loop.repairing.history import History
+from recap.loop.state.history import History
 
 CAPTIONS = [
     b"The image shows a red fox.\r\n",

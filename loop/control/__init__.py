@@ -1,0 +1,1 @@
+"""The controller, which makes captions truer and more varied."""

@@ -1,0 +1,88 @@
+"""Makes a caption that the model wrote look like its neighbours in kind, length and trigger."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from recap.audit.lora.words import find_term
+from recap.captioning.fitting import Fitter
+from recap.loop.repairing.parts import Job
+from recap.loop.edits.triggers import FEW, Habit
+from recap.settings.repair import RepairSettings
+from recap.text.encoders import load_encoder
+from recap.text.endings import is_tag_list, sentence_ends
+from recap.text.literals import trainer_syntax
+
+_SAMPLE = 200  # captions that the set's habits are read from
+
+
+class HouseStyle:
+    def __init__(self, job: Job, settings: RepairSettings) -> None:
+        self._job, self._settings = job, settings
+        self._written = [caption for caption in job.draft.originals.values() if caption]
+        sample = self._written[:_SAMPLE]
+        self._tags = 2 * sum(map(is_tag_list, sample)) > len(sample)
+        self._longest = max((len(caption.split()) for caption in sample), default=None)
+        self._underscores = self._tags and 2 * sum("_" in c for c in sample) > len(sample)
+
+    @property
+    def caption_settings(self) -> RepairSettings:
+        """A set of tag lists gets tag lists, unless the user chose a policy."""
+        is_default = self._settings.policy == RepairSettings.policy
+        return (
+            replace(self._settings, policy="tags") if self._tags and is_default else self._settings
+        )
+
+    def fitter(self, key: str) -> Fitter:
+        encoder = load_encoder(self._settings.encoder) if self._settings.encoder else None
+        return Fitter([habit.trigger for habit in self._habits(key)], encoder)
+
+    def dressed(self, key: str, caption: str) -> str:
+        if self._underscores and is_tag_list(caption):
+            caption = ", ".join("_".join(tag.split()) for tag in caption.split(","))
+        elif self._longest and not self._tags:
+            caption = _first_sentences(caption, self._longest)
+        old = self._job.draft.originals[key] or ""
+        habits = self._habits(key)
+        kept = [term for term in self._job.keep if find_term(old, term)] + trainer_syntax(old)
+        owed = [term for term in kept if all(term != habit.trigger for habit in habits)]
+        for habit in [*map(Habit, reversed(owed)), *habits]:
+            if habit.trigger not in caption or (
+                habit.trigger.isalnum() and not find_term(caption, habit.trigger)
+            ):
+                caption = habit.add_to(caption)
+        return caption
+
+    def _habits(self, key: str) -> list[Habit]:
+        """The triggers that this caption had, or else the one that it can only be meant to have."""
+        job, known = self._job, self._known
+        if old := job.draft.originals[key]:
+            return [habit for habit in known.values() if find_term(old, habit.trigger)]
+        concept = job.part.folder.by_key[key].concept if job.part.folder else None
+        if concept:
+            # kohya trained this image on its folder's name, which a caption file replaces.
+            named = [habit for text, habit in known.items() if find_term(concept.words, text)]
+            if named or len(self._settings.trigger) != 1:
+                return named[:1] or [Habit(concept.words)]
+        if len(self._settings.trigger) != 1:
+            return []
+        [trigger] = self._settings.trigger
+        lacking = sum(not find_term(caption, trigger) for caption in self._written[:_SAMPLE])
+        is_the_subject = lacking <= max(1, FEW * len(self._written[:_SAMPLE]))
+        return [known[trigger]] if is_the_subject and trigger in known else []
+
+    @cached_property
+    def _known(self) -> dict[str, Habit]:
+        job, class_words = self._job, self._settings.class_word
+        usual_class = class_words[0] if len(class_words) == 1 else None
+        habits = {text: Habit(text, class_word=usual_class) for text in self._settings.trigger}
+        for use in job.lora.triggers if job.lora else ():
+            held = [job.draft.originals.get(key) or "" for key in use.keys_with[:_SAMPLE]]
+            if held:
+                habits[use.trigger] = Habit.of(use, held, class_words)
+        return habits
+
+
+def _first_sentences(caption: str, words: int) -> str:
+    """Up to the one that reaches so many words."""
+    starts = (caption[:end] for end in sentence_ends(caption))
+    return next((start for start in starts if len(start.split()) >= words), caption)

@@ -1,0 +1,103 @@
+"""What a repair leaves to the user, each with what they can do about it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from recap.audit.lora.findings import counted, some
+from recap.audit.wording import WORDINGS, label
+from recap.text.words import word_set
+
+Report = Mapping[str, Any]
+
+# A term with one of these is about where or how the subject was shot, not about the subject.
+_SETTING = word_set(
+    "background backdrop foreground wall floor ground sky room studio indoors outdoors indoor "
+    "outdoor scenery light lighting lit sunlight daylight shadow shadows bokeh blurred blurry "
+    "focus shot close-up closeup macro view angle portrait camera viewer frame centered"
+)
+_AFTER_EDITS = "Edits could not mend them: use --recaption, or rewrite them yourself."
+_MOST_NAMES = 8
+
+
+def next_steps(report: Report) -> Iterator[str]:
+    if caches := report["stale_caches"]:
+        yield (
+            f"Delete {counted(len(caches), 'text cache')} before training, or the trainer goes on "
+            f"with the old captions: {some(caches, _MOST_NAMES)}."
+        )
+    yield from report["questions"]
+    lora = report["after"]["lora"] or {"fixes": [], "fused": {}}
+    for fix in lora["fixes"]:
+        yield f"{fix['severity']}: {fix['message'].rstrip('.')}. {fix['action']}"
+    yield from _fused_terms(lora["fused"], report["fused"])
+    yield from _dropped_terms(report["dropped"])
+    yield from _missed_targets(report)
+    if count := len(report["suggestions"]):
+        how = (
+            "" if report["plan"] else ": save them with --plan FILE, edit it, and use --apply FILE"
+        )
+        yield f"Decide on {counted(count, 'suggestion')}{how}."
+    if keys := report["withheld"]:
+        yield (
+            f"Changes that you took back were not made again in {some(keys, _MOST_NAMES)}. "
+            "--redo makes them."
+        )
+    causes: dict[str, list[str]] = {}
+    for key, why in report["skipped"].items():
+        causes.setdefault(why, []).append(key)
+    for why, keys in list(causes.items())[:_MOST_NAMES]:
+        yield f"Left alone: {some(keys, _MOST_NAMES)} ({why})."
+
+
+def is_setting(term: str) -> bool:
+    return not _SETTING.isdisjoint(term.lower().replace("_", " ").split())
+
+
+def _fused_terms(still_fused: Report, findings: Report) -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for term, row in still_fused.items():
+        cause = findings[term]["cause"] if term in findings else "unjudged"
+        if cause == "everywhere":
+            cause = "setting" if is_setting(term) else "trait"
+        groups.setdefault(cause, []).append(f'"{term}" ({row["share"]:.0%})')
+    advice = {
+        "trait": "The images have these in common, so the captions are right: {}. If one is the "
+        "subject's own, choose: --fuse TERM keeps the word, and --drop TERM leaves the trait to "
+        "the trigger. If not, add images without it.",
+        "setting": "The images share a background, framing or light: {}. Only other images help: "
+        "dropping the word would bake it in unnamed.",
+        "varies": "Not every image shows these, but most captions still name them: {}. Accept any "
+        "suggestions for them, or add images without them.",
+        "unsure": "The judge cannot tell whether every image shows these: {}. Look for yourself, "
+        "or use a larger --judge.",
+        "unjudged": "These are in most captions: {}. Text cannot tell whether every image shows "
+        "them, so nothing was changed. A repair with the images and a judge can.",
+    }
+    for cause, text in advice.items():
+        if cause in groups:
+            yield text.format(some(groups[cause], _MOST_NAMES))
+
+
+def _dropped_terms(dropped: Report) -> Iterator[str]:
+    for term, counts in dropped.items():
+        text = f'"{term}" is dropped'
+        text += f" from {counted(counts['from'], 'caption')}" * bool(counts["from"])
+        if counts["still_in"]:
+            text += f", but stays in {counts['still_in']:,} that cannot do without it"
+        if is_setting(term):
+            yield f"{text}. That bakes it in unnamed, as the images still show it: add others."
+        else:
+            yield f"{text}. Where the images show it, the trigger learns it."
+
+
+def _missed_targets(report: Report) -> Iterator[str]:
+    examples = report["after"]["surface"].get("examples", {})
+    for verdict in report["after"]["verdicts"]:
+        figure, reading = verdict["figure"], verdict["reading"]
+        if verdict["status"] != "missed":
+            continue
+        if "recap repair" in (advice := WORDINGS[figure].advice):  # that is what has just been done
+            more = "Look through the suggestions, or use --recaption." if figure == "risk" else ""
+            reading = reading.replace(advice, more or _AFTER_EDITS)
+        keys = examples.get(figure.removesuffix("_rate"))
+        yield f"Missed, {label(figure)}: {reading}" + (f" See {', '.join(keys)}." if keys else "")
