@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from recap.audit.gallery import Curator, Exhibit, Gallery
+from recap.audit.gallery import Curator, Gallery
 from recap.audit.surface.stats import SurfaceStats
 from recap.data.captions import ShardImages, Source
 from recap.data.inputs import is_tar
 from recap.errors import UsageError
+from recap.sample import Reason, Sample
 from recap.settings.audit import AuditSettings
 
 if TYPE_CHECKING:
@@ -25,9 +26,11 @@ class Exhibition(Curator):
         super().__init__(settings.budgets[0], lead, settings.encoder)
         self._findings = lora.findings_by_key() if lora else {}
 
-    def add(self, exhibits: Sequence[Exhibit]) -> None:
+    def add(self, exhibits: Sequence[Sample]) -> None:
         for exhibit in exhibits:
-            exhibit.findings = self._findings.get(exhibit.key, [])
+            exhibit.findings = tuple(
+                Reason("lora", f, text=f) for f in self._findings.get(exhibit.key, [])
+            )
         super().add(exhibits)
 
 
@@ -50,13 +53,11 @@ def unjudged_gallery(
         if not exhibits:
             samples = (sample.rows() for sample in (stats.captions, *stats.examples.values()))
             rows = {row: None for sample in samples for row in zip(*sample, strict=True)}
-            exhibits = [Exhibit(key, caption) for key, caption in rows]
+            exhibits = [Sample(key, caption) for key, caption in rows]
         exhibition.add(exhibits)
         return exhibition.gallery()
 
 
-def _exhibits(source: Source, images: ShardImages) -> Iterator[Exhibit]:
+def _exhibits(source: Source, images: ShardImages) -> Iterator[Sample]:
     for batch in source.batches(images):
-        yield from map(
-            Exhibit, batch.keys, batch.captions, batch.images or [None] * len(batch.keys)
-        )
+        yield from map(Sample, batch.keys, batch.captions, batch.images or [None] * len(batch.keys))

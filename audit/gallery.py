@@ -5,23 +5,28 @@ import io
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
 from recap.audit.surface.flags import flag_captions
 from recap.errors import SampleError, UsageError
+from recap.sample import Sample
 from recap.text.encoders import load_encoder
 
 if TYPE_CHECKING:
-    from recap.audit.claims.claim import Claim
     from recap.audit.judges.verdict import Verdict
 
 Standing = Literal["supported", "uncertain", "rejected"]
 
 MOST_CARDS = 400
 REJECTED = "rejected claim"
+CHANGE_LABELS = {
+    "text": "text edited",
+    "claims": "claims removed",
+    "additions": "things added",
+    "recaption": "recaptioned",
+}
 _THUMBNAIL_SIDE = 256
 _LONGEST_SHOWN = 3000  # characters
 _FAULTS = {
@@ -33,20 +38,6 @@ _FAULTS = {
     "cut_off": "cut off",
     "loop": "loop",
 }
-
-
-@dataclass
-class Exhibit:
-    key: str
-    caption: str
-    image: Callable[[], bytes] | None = None
-    claims: Sequence["Claim"] = ()
-    verdicts: Sequence[Sequence["Verdict"]] = ()  # of each judge
-    shift: int = 0  # where in the caption the claims' spans start from
-    before: str | None = None
-    reasons: Sequence[str] = ()
-    repairs: Sequence[str] = ()  # their kinds
-    findings: list[str] = field(default_factory=list)  # those that only the caller knows of
 
 
 class Mark(msgspec.Struct, array_like=True):
@@ -108,30 +99,30 @@ class Curator:
     ) -> None:
         self._budget, self._lead, self._most = budget, tuple(lead), most
         self._encoder = load_encoder(encoder) if encoder else None
-        self._kept: list[tuple[int, Card, Exhibit]] = []
+        self._kept: list[tuple[int, Card, Sample]] = []
         self._lengths: Counter[int] = Counter()
 
-    def add(self, exhibits: Sequence[Exhibit]) -> None:
-        if not exhibits:
+    def add(self, samples: Sequence[Sample]) -> None:
+        if not samples:
             return
-        captions, encoder = [exhibit.caption for exhibit in exhibits], self._encoder
+        captions, encoder = [sample.caption for sample in samples], self._encoder
         lengths = encoder.count(captions) if encoder else [len(text.split()) for text in captions]
         flags = flag_captions(captions, self._budget, self._lead)
         found = {fault: flags[name].tolist() for name, fault in _FAULTS.items()}
         if encoder:
             found["too long for the encoder"] = [length > encoder.limit for length in lengths]
         seen = self._lengths.total()
-        for row, exhibit in enumerate(exhibits):
-            card = _card(exhibit, [fault for fault, rows in found.items() if rows[row]])
-            self._kept.append((seen + row, card, exhibit))
+        for row, sample in enumerate(samples):
+            card = _card(sample, [fault for fault, rows in found.items() if rows[row]])
+            self._kept.append((seen + row, card, sample))
         self._kept.sort(key=lambda kept: kept[1].rank)
         del self._kept[self._most :]
         self._lengths.update(lengths)
 
     def gallery(self) -> Gallery:
-        for _, card, exhibit in sorted(self._kept, key=lambda kept: kept[0]):  # shard by shard
-            if exhibit.image and not card.thumbnail:
-                card.thumbnail = _thumbnail(exhibit.image)
+        for _, card, sample in sorted(self._kept, key=lambda kept: kept[0]):  # shard by shard
+            if sample.image and not card.thumbnail:
+                card.thumbnail = _thumbnail(sample.image)
         cards, encoder = [card for _, card, _ in self._kept], self._encoder
         gallery = Gallery(cards, self._lengths.total(), dict(sorted(self._lengths.items())))
         if encoder:
@@ -139,21 +130,24 @@ class Curator:
         return gallery
 
 
-def _card(exhibit: Exhibit, faults: list[str]) -> Card:
+def _card(sample: Sample, faults: list[str]) -> Card:
+    judged = zip(sample.claims or (), *(sample.verdicts or {}).values(), strict=True)
     marks = [
-        Mark(claim.span[0] + exhibit.shift, claim.span[1] + exhibit.shift, claim.phrase, stands)
-        for claim, *verdicts in zip(exhibit.claims, *exhibit.verdicts, strict=True)
+        Mark(*claim.span, claim.phrase, stands)
+        for claim, *verdicts in judged
         if (stands := standing(verdicts))
     ]
+    # What was done to a caption that was then replaced explains nothing.
+    start = max((n for n, c in enumerate(sample.changes) if c.kind == "recaption"), default=0)
     rejected = [REJECTED] * any(mark.standing == "rejected" for mark in marks)
     return Card(
-        _shortened(exhibit.key, 300),
-        _shortened(exhibit.caption),
-        [*rejected, *faults, *exhibit.findings],
+        _shortened(sample.key, 300),
+        _shortened(sample.caption),
+        [*rejected, *faults, *map(str, sample.findings)],
         marks,
-        exhibit.before and _shortened(exhibit.before),
-        list(exhibit.reasons),
-        list(exhibit.repairs),
+        _shortened(sample.first_caption) if sample.changes else None,
+        list({str(reason): None for change in sample.changes[start:] for reason in change.reasons}),
+        list({CHANGE_LABELS[change.kind]: None for change in sample.changes}),
     )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from recap.audit.wording import WORDINGS, shown
 from recap.audit.surface.figures import MATCHED
 from recap.audit.surface.human import covers, human_figure
 from recap.audit.surface.resampling import mean
+from recap.audit.wording import WORDINGS, shown
 from recap.presets import preset
 
 Verdict = dict[str, Any]

@@ -8,21 +8,20 @@ import msgspec
 from recap.audit.judges.extraction import open_extractor
 from recap.audit.judges.judge import open_judges
 from recap.audit.judges.panel import Panel, choose_panel, model_and_url
+from recap.audit.judges.runner import JudgeRunner
 from recap.audit.surface.pools import Pool
 from recap.captioning.captioner import Captioner
 from recap.captioning.policy import Policy
 from recap.engines.fleet import Fleet
 from recap.engines.models import model_preset
 from recap.loop.control.controller import Controller
-from recap.audit.judges.runner import JudgeRunner
-from recap.loop.state.manifest import Manifest, binding
-from recap.loop.state.output import Output
+from recap.loop.control.writer import Writer
 from recap.loop.reporting import Reporter
 from recap.loop.shard import Worker
-from recap.loop.control.writer import Writer
+from recap.loop.state.manifest import Manifest, binding
+from recap.loop.state.output import Output
 from recap.progress import Progress
 from recap.settings.run import RunSettings
-from recap.text.encoders import load_encoder
 
 log = logging.getLogger(__name__)
 
@@ -64,14 +63,18 @@ async def assemble(
     for line in fleet.plan():
         log.info("%s.", line)
     writer = Writer(
-        Captioner(engine, frozen.policy, settings.seed), progress, settings.error_budget
+        Captioner(engine, frozen.policy, settings.seed),
+        progress,
+        settings.error_budget,
+        settings.encoder,
     )
     runner = JudgeRunner(judges, progress, extractor, settings.judge_fraction, settings.seed)
     reporter = Reporter(settings, frozen, pools, output)
     rounds = frozen.policy.rounds
-    controller = Controller(runner, writer, pools, reporter.profile, rounds, settings.budget)
-    encoder = load_encoder(settings.encoder) if settings.encoder else None
-    return Worker(settings, frozen, output, writer, controller, reporter, encoder)
+    controller = Controller(
+        runner, writer, pools, reporter.profile, rounds, settings.budget, encoder=settings.encoder
+    )
+    return Worker(settings, frozen, output, writer, controller, reporter)
 
 
 def _at(panel: Panel, urls: dict[str, str | None]) -> Panel:

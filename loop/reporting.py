@@ -19,11 +19,11 @@ from recap.cluster import Cluster
 from recap.data.files import listing, write_whole
 from recap.data.remote import Remote
 from recap.data.samples import as_text
+from recap.loop.reports.run import run_page
 from recap.loop.state.manifest import Manifest
 from recap.loop.state.output import Output
 from recap.loop.state.parts import Plan
 from recap.loop.state.records import ShardRecord, read_record
-from recap.loop.reports.run import run_page
 from recap.loop.state.tables import Row, read_captions
 from recap.loop.totals import Totals
 from recap.settings.run import RunSettings

@@ -6,35 +6,33 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from recap.audit.gallery import Curator
-from recap.captioning.fitting import Fitter
-from recap.data.samples import Sample
+from recap.audit.judges.judged import JudgedText
+from recap.captioning.fitting import fitter_of
+from recap.data.samples import Sample as Stored
 from recap.loop.control.controller import Controller
+from recap.loop.control.writer import Writer
 from recap.loop.edits.text import edit_text
-from recap.audit.judges.runner import Finding
-from recap.loop.exhibits import exhibit_of
-from recap.loop.state.manifest import Manifest
-from recap.loop.items import Item, JudgedText
+from recap.loop.reporting import Reporter
 from recap.loop.state.journal import Journal
+from recap.loop.state.manifest import Manifest
 from recap.loop.state.output import Output, Result
 from recap.loop.state.parts import Order
 from recap.loop.state.records import ShardRecord, read_record
-from recap.loop.reporting import Reporter
 from recap.loop.state.tables import Row, read_rows, row_of, table_bytes
-from recap.loop.control.writer import Writer
+from recap.sample import Sample
 from recap.settings.run import RunSettings
-from recap.text.encoders import Encoder
 
 
 @dataclass
 class Shard:
     order: Order
-    samples: list[Sample]
-    items: list[Item]  # for the samples that are to be captioned
+    samples: list[Stored]
+    items: list[Sample]  # for the samples that are to be captioned
     journal: Journal
     input_samples: int
     closer: ExitStack
@@ -56,9 +54,7 @@ class Worker:
     writer: Writer
     controller: Controller
     reporter: Reporter
-    encoder: Encoder | None
-    peers: Mapping[str, Mapping[Item, JudgedText]] = field(default_factory=dict)  # by shard
-    _fitters: dict[tuple[str, ...], Fitter] = field(default_factory=dict)
+    peers: Mapping[str, Mapping[Sample, JudgedText]] = field(default_factory=dict)  # by shard
 
     def open(self, order: Order) -> Shard | None:
         """None if another run has done it meanwhile. This waits for storage."""
@@ -119,7 +115,13 @@ class Worker:
         peers = {item: reading for some in elsewhere for item, reading in some.items()}
         outcome = await self.controller.improve(items, journal, peers)
         repaired = time.monotonic()
-        tally, findings = await self.controller.runner.audit(
+        for item in items:
+            dress = fitter_of(item, self.settings.encoder).caption
+            item.caption, item.keep = dress(item.caption), (*item.lead, *item.keep)
+            item.changes = tuple(
+                replace(c, before=dress(c.before), after=dress(c.after)) for c in item.changes
+            )
+        tally = await self.controller.runner.measure(
             items, self.settings.budget, journal, steered=outcome.before is not None
         )
         files = {sample.key: sample.name for sample in shard.samples}
@@ -144,17 +146,16 @@ class Worker:
             tally_before=outcome.before,
             tally_after=outcome.after,
         )
-        return await asyncio.to_thread(self._result, shard, record, findings, files)
+        return await asyncio.to_thread(self._result, shard, record, files)
 
     def _result(
         self,
         shard: Shard,
         record: ShardRecord,
-        findings: Mapping[Item, Finding],
         files: Mapping[str, str | None],
     ) -> Result:
         origin, settings = self.reporter.origin, self.settings
-        rows = [row_of(i, findings.get(i), origin) | {"file": files[i.key]} for i in shard.items]
+        rows = [row_of(i, origin) | {"file": files[i.key]} for i in shard.items]
         if shard.earlier:
             record.follow(shard.earlier[0])
             rows = list({row["key"]: row for row in (*shard.earlier[1], *rows)}.values())
@@ -164,21 +165,20 @@ class Worker:
             curator = Curator(
                 settings.budget, self.reporter.lead, settings.encoder, shard.order.cards
             )
-            curator.add([exhibit_of(i, findings.get(i)) for i in shard.items if not i.error])
+            curator.add([i for i in shard.items if not i.error])
             gallery = msgspec.json.encode(curator.gallery())
         return Result(table_bytes(rows), msgspec.json.encode(record), gallery)
 
-    def _item(self, sample: Sample) -> Item:
+    def _item(self, sample: Stored) -> Sample:
         settings = self.settings
         lead: Sequence[str] = (*settings.trigger, *settings.class_word)
         lead = tuple(lead if settings.trigger else (*self.output.lead(sample), *lead))
-        if lead not in self._fitters:
-            self._fitters[lead] = Fitter(list(dict.fromkeys(lead)), self.encoder)
-        return Item(
+        return Sample(
             sample.key,
             image=sample.image,
             keep=settings.fuse,
-            hint=sample.caption,
-            fitter=self._fitters[lead],
+            original=sample.caption,
+            generated=True,
+            lead=tuple(dict.fromkeys(lead)),
             error=sample.problem,
         )

@@ -32,11 +32,11 @@ from recap.engines.interface import Request, Sampling
 from recap.engines.models import DEFAULT_MAX_SIDE, model_preset
 from recap.engines.server import ServerEngine
 from recap.engines.vllm import serve_arguments, vllm_server
-from recap.loop.items import Item
-from recap.loop.state.journal import Journal
 from recap.loop.control.writer import Writer
+from recap.loop.state.journal import Journal
 from recap.presets import preset
 from recap.progress import Progress
+from recap.sample import Sample
 from recap.settings.run import RunSettings
 
 MODEL = preset("models")["default"]["cpu"]
@@ -57,7 +57,7 @@ def transformers_engine(photos: list[Path], _options: argparse.Namespace, _work:
             engine = await fleet.engine(MODEL)
             await engine.generate(Request("Hi", photos[-1].read_bytes(), Sampling(2)))
             captioner = Captioner(engine, Policy.load(settings, model_preset(MODEL).small), 0)
-            items = [Item(photo.stem, image=photo.read_bytes) for photo in batch]
+            items = [Sample(photo.stem, image=photo.read_bytes) for photo in batch]
             started = time.perf_counter()
             await Writer(captioner, Progress()).caption(items, Journal())
             assert all(item.caption for item in items)

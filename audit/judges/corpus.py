@@ -12,7 +12,6 @@ import msgspec
 
 from recap.audit.claims.extractors import Extraction, Extractor
 from recap.audit.claims.parser import parse_claims
-from recap.audit.gallery import Exhibit
 from recap.audit.judges.extraction import open_extractor
 from recap.audit.judges.figures import claims_object
 from recap.audit.judges.fused import TermDiagnosis, TermSightings
@@ -26,6 +25,7 @@ from recap.engines.fleet import Fleet
 from recap.errors import RunError, UsageError
 from recap.limiter import Limiter
 from recap.progress import Progress
+from recap.sample import Sample
 from recap.settings.judge import ClaimAuditSettings
 
 if TYPE_CHECKING:
@@ -50,10 +50,9 @@ class _Work:
     extraction: Extraction | None = None
     verdicts: dict[JudgeSpec, list[Verdict]] = field(default_factory=dict)
 
-    def exhibit(self) -> Exhibit:
-        claims = self.extraction.claims if self.extraction else ()
-        row, verdicts = self.row, list(self.verdicts.values())
-        return Exhibit(row.key, row.caption, row.image, claims, verdicts)
+    def exhibit(self) -> Sample:
+        claims, row = self.extraction and self.extraction.claims, self.row
+        return Sample(row.key, row.caption, row.image, claims=claims, verdicts=self.verdicts)
 
 
 @dataclass
@@ -87,7 +86,7 @@ def judge_rows(
     seed: int = 0,
     ignore: Collection[str] = (),
     terms: Mapping[str, Collection[str]] | None = None,
-    show: Callable[[list[Exhibit]], None] | None = None,
+    show: Callable[[list[Sample]], None] | None = None,
 ) -> Judged:
     """`terms` gives the keys that name each fused term. `show` gets the rows for a gallery."""
     sightings = TermSightings(terms or {})
@@ -113,7 +112,7 @@ class _Audit:
     sightings: TermSightings
     table: "ClaimTable | None"
     progress: Progress
-    show: Callable[[list[Exhibit]], None] | None
+    show: Callable[[list[Sample]], None] | None
     without_image: int = 0
     rows_to_come: int = 0
 

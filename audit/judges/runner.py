@@ -1,31 +1,34 @@
 """Finds claims and has them judged, never asking a judge the same thing twice."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import Protocol, TypeVar
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.extractors import Extraction, Extractor, ParserExtractor
 from recap.audit.claims.parser import guessed_objects, parse_claims
 from recap.audit.judges.judge import Judge
+from recap.audit.judges.judged import JudgedText
 from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.sampling import is_sampled
 from recap.audit.judges.tally import ClaimTally
 from recap.audit.judges.verdict import Verdict
 from recap.limiter import Limiter
-from recap.loop.items import Item, JudgedText
-from recap.loop.state.journal import Journal
 from recap.progress import Progress
+from recap.sample import Sample
 
 UNJUDGED_FRACTION, FEWEST_COUNTED = 1 / 20, 50
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """One caption in the final audit: the claims of its window, and what each judge said."""
+ValueT = TypeVar("ValueT")
 
-    claims: list[Claim]
-    verdicts: dict[JudgeSpec, list[Verdict]]
+
+class Memory(Protocol):
+    """Where answers are kept, so that they are not asked for again. A journal is one."""
+
+    def get(self, stage: str, key: str, kind: type[ValueT]) -> ValueT | None: ...
+
+    def put(self, stage: str, key: str, value: object) -> None: ...
 
 
 class JudgeRunner:
@@ -39,22 +42,26 @@ class JudgeRunner:
     ) -> None:
         self.extractor = extractor or ParserExtractor()
         self.steering = next((judge for judge in judges if judge.spec.steers), None)
-        self._judges = judges
+        self.judges = judges
         self._fraction = fraction
         self._seed = seed
-        self._limiters = {j.spec: Limiter(partial(getattr, j, "capacity"), progress) for j in judges}
+        self._limiters = {
+            j.spec: Limiter(partial(getattr, j, "capacity"), progress) for j in judges
+        }
         self._text_limiter = Limiter(lambda: 64, progress)
-        self.steering_limiter = self._limiters[self.steering.spec] if self.steering else self._text_limiter
+        self.steering_limiter = (
+            self._limiters[self.steering.spec] if self.steering else self._text_limiter
+        )
 
-    async def read(self, item: Item, texts: Sequence[str], journal: Journal) -> list[JudgedText]:
+    async def read(self, sample: Sample, texts: Sequence[str], journal: Memory) -> list[JudgedText]:
         """Whole texts about one image, read by the parser and judged in one go."""
-        claims = {text: parse_claims(text, None, item.keep) for text in dict.fromkeys(texts)}
-        judged = item.image and is_sampled(item.key, self._fraction, self._seed)
+        claims = {text: parse_claims(text, None, sample.keep) for text in dict.fromkeys(texts)}
+        judged = sample.image and is_sampled(sample.key, self._fraction, self._seed)
         if not (self.steering and judged):
             return [JudgedText(text, claims[text]) for text in texts]
-        guesses = {text: guessed_objects(text, item.keep) for text in claims}
+        guesses = {text: guessed_objects(text, sample.keep) for text in claims}
         every = [claim for text in claims for claim in (*claims[text], *guesses[text])]
-        given = await _verdicts(self.steering, item, every, journal)
+        given = await _verdicts(self.steering, sample, every, journal)
         verdict = dict(zip(every, given, strict=True))
         return [
             JudgedText(
@@ -66,68 +73,72 @@ class JudgeRunner:
             for text in texts
         ]
 
-    def tally(self, readings: Mapping[Item, JudgedText], budget: int) -> ClaimTally:
+    def tally(self, readings: Mapping[Sample, JudgedText], budget: int) -> ClaimTally:
         """The claims in each reading's window, as the steering judge alone sees them."""
         tally = ClaimTally(ParserExtractor.name, budget)
-        for item, whole in readings.items():
+        for sample, whole in readings.items():
             reading = whole.within(budget)
             verdicts = {}
             if self.steering and reading.verdicts is not None:
                 verdicts = {self.steering.spec: reading.verdicts}
-            tally.add(item.key, reading.text, reading.claims, verdicts)
+            tally.add(sample.key, reading.text, reading.claims, verdicts)
         return tally
 
-    async def audit(
-        self, items: Sequence[Item], budget: int, journal: Journal, steered: bool
-    ) -> tuple[ClaimTally, dict[Item, Finding]]:
-        """Every judge on each caption's window. After repairs, a part is sampled afresh."""
+    async def measure(
+        self, samples: Sequence[Sample], budget: int, journal: Memory, steered: bool
+    ) -> ClaimTally:
+        """Give samples the claims of their window, and every judge's verdicts on them.
+
+        After repairs, a part is sampled afresh."""
         tally = ClaimTally(self.extractor.name, budget)
         fraction = self._fraction
-        if not (self._judges or steered):  # parsing every caption would halve the speed of the run
-            fraction = min(fraction, max(UNJUDGED_FRACTION, FEWEST_COUNTED / max(1, len(items))))
-        sampled = [item for item in items if is_sampled(item.key, fraction, self._seed, steered)]
-        tally.unsampled = len(items) - len(sampled)
-        found: dict[Item, Extraction] = {}
+        if not (self.judges or steered):  # parsing every caption would halve the speed of the run
+            fraction = min(fraction, max(UNJUDGED_FRACTION, FEWEST_COUNTED / max(1, len(samples))))
+        sampled = [
+            sample for sample in samples if is_sampled(sample.key, fraction, self._seed, steered)
+        ]
+        tally.unsampled = len(samples) - len(sampled)
+        found: dict[Sample, Extraction] = {}
 
-        async def extract(item: Item) -> None:
-            found[item] = await self._extract(item, budget, journal)
+        async def extract(sample: Sample) -> None:
+            found[sample] = await self._extract(sample, budget, journal)
 
         await self._text_limiter.each("Finding claims", sampled, extract)
-        findings = {i: Finding(found[i].claims, {}) for i in sampled if not found[i].failed}
-        tally.failed_extractions = len(sampled) - len(findings)
+        verdicts: dict[Sample, dict[JudgeSpec, list[Verdict]]]
+        verdicts = {sample: {} for sample in sampled if not found[sample].failed}
+        tally.failed_extractions = len(sampled) - len(verdicts)
 
-        async def check(judge: Judge, item: Item) -> None:
-            finding = findings[item]
-            finding.verdicts[judge.spec] = await _verdicts(judge, item, finding.claims, journal)
+        async def check(judge: Judge, sample: Sample) -> None:
+            claims = found[sample].claims
+            verdicts[sample][judge.spec] = await _verdicts(judge, sample, claims, journal)
 
-        with_images = [item for item in findings if item.image]
-        for judge in self._judges:
+        with_images = [sample for sample in verdicts if sample.image]
+        for judge in self.judges:
             stage = f"Judge {judge.spec.model.rpartition('/')[2]}"
             await self._limiters[judge.spec].each(stage, with_images, partial(check, judge))
-        for item, finding in findings.items():
-            tally.add(
-                item.key, item.caption, finding.claims, finding.verdicts, found[item].discarded
-            )
-        return tally, findings
+        for sample, given in verdicts.items():
+            sample.claims, sample.verdicts = found[sample].claims, given
+            tally.add(sample.key, sample.caption, sample.claims, given, found[sample].discarded)
+        return tally
 
-    async def _extract(self, item: Item, budget: int, journal: Journal) -> Extraction:
-        key = f"{budget}\t{item.caption}"
+    async def _extract(self, sample: Sample, budget: int, journal: Memory) -> Extraction:
+        key = f"{budget}\t{sample.caption}"
         extraction = journal.get("claims", key, Extraction)
         if extraction is None:
-            extraction = await self.extractor.extract(item.caption, budget, item.keep)
+            extraction = await self.extractor.extract(sample.caption, budget, sample.keep)
             if not (extraction.failed or isinstance(self.extractor, ParserExtractor)):
                 journal.put("claims", key, extraction)
         return extraction
 
 
 async def _verdicts(
-    judge: Judge, item: Item, claims: Sequence[Claim], journal: Journal
+    judge: Judge, sample: Sample, claims: Sequence[Claim], journal: Memory
 ) -> list[Verdict]:
-    assert item.image
-    key = f"{judge.spec.name}\t{item.key}"
+    assert sample.image
+    key = f"{judge.spec.name}\t{sample.key}"
     known = journal.get("judge", key, dict[str, Verdict]) or {}
     if new := {_name(claim): claim for claim in claims if _name(claim) not in known}:
-        fresh = await judge.check_file(item.image, list(new.values()))
+        fresh = await judge.check_file(sample.image, list(new.values()))
         known = known | dict(zip(new, fresh, strict=True))
         journal.put("judge", key, known)
     return [known[_name(claim)] for claim in claims]

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from recap.audit.wording import label, shown
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
 from recap.audit.reports.sections import loss_blocks
 from recap.audit.targets import fewest_captions, missed
+from recap.audit.wording import label, shown
 from recap.settings.lora import LoraSettings
 
 Figures = Mapping[str, Any]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from recap.audit.wording import label, shown
 from recap.audit.report import figure_of
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
 from recap.audit.reports.shards import shard_blocks
 from recap.audit.surface.figures import MATCHED, RATES
 from recap.audit.targets import has_words, missed
+from recap.audit.wording import label, shown
 from recap.settings.lora import LoraSettings
 
 Figures = Mapping[str, Any]

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recap.audit.wording import label, shown
 from recap.audit.report import figure_of
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
+from recap.audit.wording import label, shown
 
 Figures = Mapping[str, Any]
 

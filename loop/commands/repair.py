@@ -22,11 +22,11 @@ from recap.loop.repairing.account import Account
 from recap.loop.repairing.changes import Change
 from recap.loop.repairing.copies import copy_paths
 from recap.loop.repairing.folder_part import folder_part, read_set
-from recap.loop.state.history import History
-from recap.loop.reports.repair_page import MOST_LOOKED_AT, gallery_of, write_page
 from recap.loop.repairing.parts import Job, Part
-from recap.loop.state.plans import Plan, apply_plan, check_plan_path, load_plan, save_plan
 from recap.loop.repairing.treatment import finish_job, lora_audit, open_job, repair_text
+from recap.loop.reports.repair_page import MOST_LOOKED_AT, gallery_of, write_page
+from recap.loop.state.history import History
+from recap.loop.state.plans import Plan, apply_plan, check_plan_path, load_plan, save_plan
 from recap.settings.base import load_settings
 from recap.settings.repair import RepairSettings
 

@@ -19,15 +19,15 @@ from recap.data.inputs import Inputs, names_of
 from recap.data.samples import as_text
 from recap.engines.fleet import Fleet
 from recap.engines.workers import model_workers
-from recap.loop.models import freeze
+from recap.loop.control.writer import CAPTIONING
 from recap.loop.estimates import trial_estimate
-from recap.loop.state.manifest import Manifest
 from recap.loop.execution.local import LocalLane
+from recap.loop.execution.scheduler import Lane, process_all
+from recap.loop.models import freeze
 from recap.loop.preparation import Work, prepare
 from recap.loop.reporting import Reporter
-from recap.loop.execution.scheduler import Lane, process_all
+from recap.loop.state.manifest import Manifest
 from recap.loop.state.steering import draw_sample
-from recap.loop.control.writer import CAPTIONING
 from recap.progress import Progress
 from recap.settings.base import load_settings
 from recap.settings.run import RunSettings

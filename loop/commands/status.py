@@ -14,12 +14,12 @@ from recap.data.files import Location, listing, location, read_if_there
 from recap.data.samples import as_text
 from recap.errors import UsageError
 from recap.loop.estimates import total_samples
+from recap.loop.reporting import Reporter
+from recap.loop.reports.run import duration, error_blocks
+from recap.loop.state.heartbeat import living_workers
 from recap.loop.state.manifest import Manifest
 from recap.loop.state.output import STATE, Output
 from recap.loop.state.parts import Plan
-from recap.loop.state.heartbeat import living_workers
-from recap.loop.reporting import Reporter
-from recap.loop.reports.run import duration, error_blocks
 from recap.settings.run import RunSettings
 
 FORMAT = "recap-status/1"

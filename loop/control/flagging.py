@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from statistics import quantiles
 from typing import Any
 
+from recap.audit.judges.judged import JudgedText
 from recap.audit.surface.flags import flag_captions
 from recap.captioning.captioner import Feedback
-from recap.loop.items import Item, JudgedText
+from recap.sample import Reason, Sample
 from recap.text.units import split_lead, units
 
 _TEXT_FAULTS = {
@@ -54,13 +55,13 @@ class Faults:
         return rival.score > self.score and (self.is_flawed or says_enough)
 
     @property
-    def reasons(self) -> tuple[str, ...]:
+    def reasons(self) -> tuple[Reason, ...]:
         return (
-            *self.text,
-            *(f"the judge does not see {claim}" for claim in self.rejected),
-            *(["too few supported claims"] if self.shortfall else []),
-            *(f'overused opening "{opening}"' for opening in self.openings),
-            *(["repeated or stock phrases"] if self.phrases else []),
+            *(Reason(name, text=_TEXT_FAULTS[name]) for name in self.text),
+            *(Reason("unseen", c, text=f"the judge does not see {c}") for c in self.rejected),
+            *([Reason("thin", text="too few supported claims")] if self.shortfall else []),
+            *(Reason("opening", o, text=f'overused opening "{o}"') for o in self.openings),
+            *([Reason("stock", text="repeated or stock phrases")] if self.phrases else []),
         )
 
     def feedback(self, round: int, rejected_before: Iterable[str]) -> Feedback:
@@ -100,16 +101,16 @@ class Flagger:
             shares = [self._stock_share(window) for window in windows]
             self._most_stock = quantiles(shares, n=100)[round(100 * (1 - _MOST_STOCK))]
 
-    def faults(self, readings: Mapping[Item, JudgedText]) -> dict[Item, Faults]:
+    def faults(self, readings: Mapping[Sample, JudgedText]) -> dict[Sample, Faults]:
         flags = flag_captions([r.text for r in readings.values()], self._budget, self._lead)
         return {
-            item: self._faults(item, reading, {name for name in flags if flags[name][row]})
-            for row, (item, reading) in enumerate(readings.items())
+            sample: self._faults(sample, reading, {name for name in flags if flags[name][row]})
+            for row, (sample, reading) in enumerate(readings.items())
         }
 
-    def _faults(self, item: Item, reading: JudgedText, flags: set[str]) -> Faults:
+    def _faults(self, sample: Sample, reading: JudgedText, flags: set[str]) -> Faults:
         window = self._window(reading.text)
-        luck = zlib.crc32(item.key.encode(errors="replace")) / 2**32  # the same in every shard
+        luck = zlib.crc32(sample.key.encode(errors="replace")) / 2**32  # the same in every shard
         openings = [g for g in (window[:3], window[:5]) if luck >= self._kept_share.get(g, 1)]
         phrases: list[Gram] = []
         if self._repeats_count and "rep_4" in flags:
@@ -118,8 +119,8 @@ class Flagger:
             phrases += [gram for gram in _grams(window, 3) if gram in self._stock]
         read = reading.within(self._budget)
         return Faults(
-            text=[fault for name, fault in _TEXT_FAULTS.items() if name in flags],
-            rejected=[claim.phrase for claim in reading.rejected(only_firmly=item.users)],
+            text=[name for name in _TEXT_FAULTS if name in flags],
+            rejected=[claim.phrase for claim in reading.rejected(only_firmly=not sample.generated)],
             shortfall=max(
                 0, self._fewest_claims - len(read.claims), self._fewest_supported - read.supported
             ),

@@ -13,8 +13,8 @@ from recap.audit.lora.vocabulary import names_nothing
 from recap.audit.lora.words import find_term, segments
 from recap.data.samples import Read
 from recap.limiter import Limiter
-from recap.loop.edits.claims import remove_claims, remove_term
 from recap.loop.edits.alternatives import alternatives_to, replace_term
+from recap.loop.edits.claims import remove_claims, remove_term
 from recap.loop.repairing.changes import Draft
 from recap.progress import Progress
 

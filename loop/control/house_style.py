@@ -4,11 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from recap.audit.lora.words import find_term
-from recap.captioning.fitting import Fitter
-from recap.loop.repairing.parts import Job
 from recap.loop.edits.triggers import FEW, Habit
+from recap.loop.repairing.parts import Job
 from recap.settings.repair import RepairSettings
-from recap.text.encoders import load_encoder
 from recap.text.endings import is_tag_list, sentence_ends
 from recap.text.literals import trainer_syntax
 
@@ -32,9 +30,8 @@ class HouseStyle:
             replace(self._settings, policy="tags") if self._tags and is_default else self._settings
         )
 
-    def fitter(self, key: str) -> Fitter:
-        encoder = load_encoder(self._settings.encoder) if self._settings.encoder else None
-        return Fitter([habit.trigger for habit in self._habits(key)], encoder)
+    def lead(self, key: str) -> tuple[str, ...]:
+        return tuple(habit.trigger for habit in self._habits(key))
 
     def dressed(self, key: str, caption: str) -> str:
         if self._underscores and is_tag_list(caption):

@@ -1,13 +1,16 @@
 """The two cheap repairs of one caption: edit its text, then remove what the judge rejects."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from recap.audit.claims.claim import Claim
+from recap.audit.judges.judged import JudgedText
+from recap.audit.judges.runner import JudgeRunner
+from recap.captioning.fitting import Fitter
 from recap.loop.edits.claims import remove_claims
 from recap.loop.edits.text import edit_text
-from recap.audit.judges.runner import JudgeRunner
-from recap.loop.items import Change, Item, JudgedText, Suggestion
 from recap.loop.state.journal import Journal
+from recap.sample import Change, Reason, Sample
 
 MOST_REMOVALS = 3  # a removal can leave a new claim behind, which is judged in its turn
 
@@ -20,44 +23,53 @@ class Polished:
 
 
 async def polish(
-    item: Item, text: str, round: int, runner: JudgeRunner, journal: Journal
+    sample: Sample, text: str, round: int, runner: JudgeRunner, journal: Journal, fitter: Fitter
 ) -> Polished:
-    """What `text` becomes as a caption for the item, which itself stays as it is."""
-    edited, reasons = edit_text(text, item.keep, freely=not item.users)
-    edited = item.fitter.fit(edited) or text
-    first, last = await runner.read(item, [text, edited], journal)
+    """What `text` becomes as a caption for the sample, which itself stays as it is."""
+    edited, reasons = edit_text(text, sample.keep, freely=sample.generated)
+    edited = fitter.fit(edited) or text
+    first, last = await runner.read(sample, [text, edited], journal)
     result = Polished(first, last)
     if edited != text:
-        result.changes.append(Change(round, "text", reasons, text))
+        result.changes.append(Change("text", text, edited, reasons, round))
     for _ in range(MOST_REMOVALS):
         before = result.last
-        rejected = before.rejected(only_firmly=item.users)
-        doubted = [] if item.users else before.doubted_things()  # ours must earn their place
-        shorter = _without(rejected + doubted, before.text, item)
+        rejected = before.rejected(only_firmly=not sample.generated)
+        doubted = (
+            [] if not sample.generated else before.doubted_things()
+        )  # ours must earn their place
+        shorter = _without(rejected + doubted, before.text, sample, fitter)
         if not shorter:
             break
-        [after] = await runner.read(item, [shorter], journal)
-        if len(after.rejected(item.users)) > len(rejected) or not after.claims:
+        [after] = await runner.read(sample, [shorter], journal)
+        if len(after.rejected(not sample.generated)) > len(rejected) or not after.claims:
             break
         result.last = after
-        unsure = (f"the judge is unsure of {claim.phrase}" for claim in doubted)
-        result.changes.append(Change(round, "claims", (*_not_seen(rejected), *unsure), before.text))
+        reasons = (*map(unseen, rejected), *map(_unsure, doubted))
+        result.changes.append(Change("claims", before.text, after.text, reasons, round))
     return result
 
 
-def suggest(item: Item, reading: JudgedText) -> Suggestion | None:
-    """For the user's own caption: the removals that the judge is less than firm about."""
-    rejected = reading.rejected()
-    shorter = _without(rejected, reading.text, item)
-    return Suggestion(shorter, _not_seen(rejected)) if shorter else None
+def suggest(sample: Sample, reading: JudgedText) -> None:
+    """Offer to remove each claim that the judge rejects in the user's own caption."""
+    for claim in reading.rejected():
+        sample.suggest(unseen(claim), partial(_without_claim, claim, sample))
 
 
-def _without(claims: list[Claim], text: str, item: Item) -> str | None:
-    shorter = remove_claims(text, claims, item.keep) if claims else text
+def _without_claim(claim: Claim, sample: Sample, text: str) -> str:
+    return _without([claim], text, sample, Fitter()) or text
+
+
+def _without(claims: list[Claim], text: str, sample: Sample, fitter: Fitter) -> str | None:
+    shorter = remove_claims(text, claims, sample.keep) if claims else text
     if shorter in (text, ""):
         return None
-    return item.fitter.fit(edit_text(shorter, item.keep, freely=not item.users)[0]) or None
+    return fitter.fit(edit_text(shorter, sample.keep, freely=sample.generated)[0]) or None
 
 
-def _not_seen(claims: list[Claim]) -> tuple[str, ...]:
-    return tuple(f"the judge does not see {claim.phrase}" for claim in claims)
+def unseen(claim: Claim) -> Reason:
+    return Reason("unseen", claim.phrase, text=f"the judge does not see {claim.phrase}")
+
+
+def _unsure(claim: Claim) -> Reason:
+    return Reason("unsure", claim.phrase, text=f"the judge is unsure of {claim.phrase}")

@@ -1,10 +1,12 @@
 """Why a text repair was made, in the words that the account uses."""
 
-FRAME = "describe-frame"
-SCAFFOLDING = "Markdown, list or chat scaffolding"
-HEDGE = "hedge"
-FILLER = "mood filler or guesswork"
-REPEAT = "repetition"
-CUT_OFF = "cut-off ending"
+from recap.sample import Reason
 
-Reasons = dict[str, None]  # a set that keeps its order
+FRAME = Reason("frame", text="describe-frame")
+SCAFFOLDING = Reason("scaffolding", text="Markdown, list or chat scaffolding")
+HEDGE = Reason("hedge")
+FILLER = Reason("filler", text="mood filler or guesswork")
+REPEAT = Reason("repeat", text="repetition")
+CUT_OFF = Reason("cut_off", text="cut-off ending")
+
+Reasons = dict[Reason, None]  # a set that keeps its order

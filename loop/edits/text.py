@@ -8,13 +8,14 @@ from recap.loop.edits.reasons import CUT_OFF, FILLER, REPEAT, SCAFFOLDING, Reaso
 from recap.loop.edits.repeats import without_repeated_tags
 from recap.loop.edits.sentences import edit_sentences
 from recap.loop.edits.vocabulary import adds_a_fact, words_of
+from recap.sample import Reason
 from recap.text.defects import is_cut_off, is_empty, is_refusal
 from recap.text.endings import is_tag_list, split_sentences, without_open_end
 from recap.text.frames import opens_with_frame
 from recap.text.literals import STAND_IN, hide_literals, show_literals
 from recap.text.plain import has_scaffolding, plain_prose, without_thinking
 
-Edit = tuple[str, tuple[str, ...]]
+Edit = tuple[str, tuple[Reason, ...]]
 
 LONGEST_CAPTION = 20_000  # characters; anything longer is no caption, and is left alone
 _BOUNDARY = re.compile(r"(\s*(?:\|\|\||;;;|\n)\s*)")

@@ -9,11 +9,11 @@ from recap.data.samples import as_text
 from recap.engines.fleet import Fleet
 from recap.errors import UsageError
 from recap.loop.models import assemble
+from recap.loop.shard import Shard, Worker
+from recap.loop.state.heartbeat import Pulse
 from recap.loop.state.manifest import Manifest
 from recap.loop.state.output import Output
 from recap.loop.state.parts import Order
-from recap.loop.state.heartbeat import Pulse
-from recap.loop.shard import Shard, Worker
 from recap.loop.state.steering import read_peers
 from recap.progress import Progress
 from recap.settings.run import RunSettings

@@ -13,8 +13,8 @@ from recap.blocking import first_error
 from recap.cluster import Surroundings
 from recap.engines.fleet import Fleet
 from recap.errors import RecapError, RunError
-from recap.loop.state.manifest import Manifest
 from recap.loop.execution.local import LocalLane
+from recap.loop.state.manifest import Manifest
 from recap.loop.state.output import Output
 from recap.loop.state.parts import Order
 from recap.progress import Progress

@@ -9,9 +9,9 @@ from typing import Any
 
 from recap.cluster import Cluster, Shape, unwrap, worker_error
 from recap.errors import EngineDied, RunError
-from recap.loop.state.parts import Order
 from recap.loop.execution.ray_actor import Briefing, LaneActor, NotOpen
 from recap.loop.execution.scheduler import LaneLost
+from recap.loop.state.parts import Order
 from recap.progress import Progress
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from recap.errors import RunError, UsageError
-from recap.loop.state.parts import Order, Task
 from recap.loop.control.writer import CAPTIONING
+from recap.loop.state.parts import Order, Task
 from recap.progress import Progress
 
 log = logging.getLogger(__name__)

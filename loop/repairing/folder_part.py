@@ -14,9 +14,9 @@ from recap.data.folders.entries import BAD_NAME
 from recap.data.samples import as_text, read_image_file
 from recap.errors import UsageError
 from recap.loop.repairing.changes import Change, dropped_terms
+from recap.loop.repairing.parts import Part, Stored
 from recap.loop.state.history import History, digest
 from recap.loop.state.layouts import layout_of, read_layout
-from recap.loop.repairing.parts import Part, Stored
 from recap.settings.base import as_dict
 from recap.settings.repair import RepairSettings
 

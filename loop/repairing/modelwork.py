@@ -9,24 +9,24 @@ from typing import Any
 from recap.audit.claims.parser import parse_claims
 from recap.audit.judges.extraction import open_extractor
 from recap.audit.judges.judge import open_judges
+from recap.audit.judges.judged import JudgedText
 from recap.audit.judges.panel import choose_panel
+from recap.audit.judges.runner import JudgeRunner
 from recap.captioning.captioner import Captioner
 from recap.captioning.policy import Policy
 from recap.engines.fleet import Fleet
 from recap.engines.models import model_preset
 from recap.loop.control.controller import Controller
-from recap.audit.judges.runner import JudgeRunner
-from recap.loop.items import Change, Item, JudgedText, Suggestion
-from recap.loop.state.journal import Journal
-from recap.loop.repairing.account import Account
-from recap.loop.repairing.changes import NO_CAPTION
 from recap.loop.control.fused import diversify
 from recap.loop.control.house_style import HouseStyle
-from recap.loop.repairing.parts import Job
 from recap.loop.control.writer import Writer
+from recap.loop.repairing.account import Account
+from recap.loop.repairing.changes import NO_CAPTION
+from recap.loop.repairing.parts import Job
+from recap.loop.state.journal import Journal
 from recap.progress import Progress
+from recap.sample import Change, Sample, Suggestion
 from recap.settings.repair import RepairSettings
-from recap.text.diffs import carry_over
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class _Workshop:
         self._settings, self._account, self._pools = settings, account, pools
         self._fleet, self._progress = fleet, bars
         self._runner: JudgeRunner | None = None
-        self._peers: dict[Item, JudgedText] = {}
+        self._peers: dict[Sample, JudgedText] = {}
 
     async def work(self, job: Job) -> None:
         settings, draft, journal = self._settings, job.draft, Journal()
@@ -62,13 +62,20 @@ class _Workshop:
         if rounds:
             await self._diversify(job, runner)
         items = [
-            Item(key, caption, job.part.images.get(key), bool(caption), job.keep, caption or None)
+            Sample(
+                key,
+                caption,
+                job.part.images.get(key),
+                caption or None,
+                generated=not caption,
+                keep=job.keep,
+            )
             for key, caption in draft.captions.items()
             if caption or (key in job.part.images and draft.allows(key, [NO_CAPTION]))
         ]
         if writer:
             for item in items:
-                item.fitter = item.fitter if item.users else house_style.fitter(item.key)
+                item.lead = house_style.lead(item.key) if item.generated else ()
             await writer.caption(items, journal)
             job.part.skipped |= {item.key: item.error for item in items if item.error}
         controller = Controller(
@@ -79,6 +86,7 @@ class _Workshop:
             rounds,
             settings.budget,
             settings.recaption,
+            settings.encoder,
         )
         started = time.monotonic()
         outcome = await controller.improve(items, journal, self._peers)
@@ -90,7 +98,9 @@ class _Workshop:
             self._account.add_work(1, 0, {}, time.monotonic() - started)
         for item in items:
             was_flagged = item.key in draft
-            for number, kind in {(step.round, step.kind) for step in _adopt(item, job, house_style)}:
+            for number, kind in {
+                (step.round, step.kind) for step in _adopt(item, job, house_style)
+            }:
                 self._account.add_work(number, int(number == 1 and not was_flagged), {kind: 1}, 0)
                 was_flagged = was_flagged or number == 1
         await self._measure(job, runner, journal)
@@ -104,7 +114,7 @@ class _Workshop:
             log.info("Captioner: %s. Policy: %s.", model, policy.name)
         self._account.captioner = model
         captioner = Captioner(await self._fleet.engine(model), policy, self._settings.seed)
-        return Writer(captioner, self._progress)
+        return Writer(captioner, self._progress, encoder=self._settings.encoder)
 
     async def _open_runner(self) -> JudgeRunner:
         settings, fleet = self._settings, self._fleet
@@ -113,7 +123,9 @@ class _Workshop:
         self._account.steering = panel.steering.name if panel.steering else None
         judges = await open_judges(panel, fleet, settings)
         extractor = await open_extractor(settings, fleet)
-        return JudgeRunner(judges, self._progress, extractor, settings.judge_fraction, settings.seed)
+        return JudgeRunner(
+            judges, self._progress, extractor, settings.judge_fraction, settings.seed
+        )
 
     async def _diversify(self, job: Job, runner: JudgeRunner) -> None:
         if not (job.lora and runner.steering):
@@ -137,22 +149,20 @@ class _Workshop:
             return
         for side, captions in (("before", job.draft.originals), ("after", job.draft.captions)):
             items = [
-                Item(key, caption, job.part.images.get(key), keep=job.keep)
+                Sample(key, caption, job.part.images.get(key), keep=job.keep)
                 for key, caption in captions.items()
                 if caption
             ]
-            tally, findings = await runner.audit(
-                items, self._settings.budget, journal, steered=True
-            )
+            tally = await runner.measure(items, self._settings.budget, journal, steered=True)
             self._account.add_claims(side, tally)
-            for item, found in findings.items():
-                job.judged[item.key, item.caption] = found.claims, list(found.verdicts.values())
+            for item in items:
+                job.judged[item.key, item.caption] = item.claims, item.verdicts
 
 
-def _adopt(item: Item, job: Job, house_style: HouseStyle) -> list[Change]:
+def _adopt(item: Sample, job: Job, house_style: HouseStyle) -> Sequence[Change]:
     """Bring the controller's work into the draft, up to the first step that the user took back."""
     draft, key = job.draft, item.key
-    if not item.users:
+    if item.generated:
         if item.caption:
             draft.change(key, house_style.dressed(key, item.caption), NO_CAPTION)
         return item.changes
@@ -162,15 +172,14 @@ def _adopt(item: Item, job: Job, house_style: HouseStyle) -> list[Change]:
     rewritten = False
     for done, (change, after) in enumerate(zip(item.changes, afters, strict=False)):
         rewritten = rewritten or change.kind == "recaption"
-        reasons = change.reasons
+        reasons = tuple(map(str, change.reasons))
         if change.kind == "recaption":
             reasons = ("recaptioned", *reasons)
         if not draft.change(key, house_style.dressed(key, after) if rewritten else after, *reasons):
             return item.changes[:done]
-    if item.suggestion:
-        job.proposals.append((key, partial(_suggested, item.caption, item.suggestion)))
+    job.proposals += [(key, partial(_suggested, one)) for one in item.suggestions]
     return item.changes
 
 
-def _suggested(base: str, suggestion: Suggestion, caption: str) -> tuple[str, Sequence[str]]:
-    return carry_over(base, suggestion.caption, caption) or caption, suggestion.reasons
+def _suggested(suggestion: Suggestion, caption: str) -> tuple[str, Sequence[str]]:
+    return suggestion.edit(caption), [str(suggestion.reason)]

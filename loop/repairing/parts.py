@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from recap.data.folders import Folder
 from recap.loop.repairing.changes import Change, Draft, Permission
 from recap.settings.repair import RepairSettings
 
 if TYPE_CHECKING:
-    from recap.audit.claims.claim import Claim
-    from recap.audit.judges.verdict import Verdict
     from recap.audit.lora.checks import LoraAudit
 
 # Turns a caption into a suggestion, and gives the reasons.
@@ -49,9 +47,7 @@ class Job:
     # Suggestions wait until the changes are known, so that each builds on them.
     proposals: list[tuple[str, Proposal]] = field(default_factory=list)
     # For the gallery: by key and caption, the claims and each judge's verdicts.
-    judged: dict[tuple[str, str], tuple[Sequence["Claim"], Sequence[Sequence["Verdict"]]]] = field(
-        default_factory=dict
-    )
+    judged: dict[tuple[str, str], Any] = field(default_factory=dict)
 
     def needs_models(self, settings: RepairSettings) -> bool:
         judged = bool(self.part.images) and not settings.no_judge

@@ -8,11 +8,11 @@ import msgspec
 from recap.audit.lora.checks import LoraAudit, audit_lora
 from recap.audit.lora.words import find_term
 from recap.data.folders import Entry
-from recap.loop.edits.bulk import edit_many
+from recap.loop.edits.text import edit_text
+from recap.loop.edits.triggers import fix_typos, place_triggers
 from recap.loop.repairing.account import Account
 from recap.loop.repairing.changes import BOM, Draft, drop_reason
 from recap.loop.repairing.parts import Job, Part
-from recap.loop.edits.triggers import fix_typos, place_triggers
 from recap.settings.repair import RepairSettings
 
 
@@ -37,10 +37,10 @@ def repair_text(job: Job, settings: RepairSettings, account: Account) -> None:
             draft.note(entry.key, BOM)
     for term in settings.drop:
         _drop(job, term, account)
-    edits = edit_many(list(draft.captions.values()), job.keep)
+    edits = [edit_text(caption, job.keep) for caption in draft.captions.values()]
     for key, (caption, reasons) in zip(list(draft.captions), edits, strict=True):
         if reasons:
-            draft.change(key, caption, *reasons)
+            draft.change(key, caption, *map(str, reasons))
     account.add_work(1, len(draft), {"text": len(draft)}, time.monotonic() - started)
 
 

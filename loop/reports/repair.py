@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recap.audit.lora.findings import counted, some
-from recap.audit.wording import label, shown
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Table, Text
-from recap.loop.control.rounds import loop_blocks
+from recap.audit.wording import label, shown
 from recap.loop.reports.advice import next_steps
+from recap.loop.reports.rounds import loop_blocks
 from recap.text.diffs import word_diff
 
 Report = Mapping[str, Any]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from recap.audit.gallery import MOST_CARDS, Curator, Exhibit, Gallery
+from recap import sample as record
+from recap.audit.gallery import MOST_CARDS, Curator, Gallery
 from recap.audit.reports.html.page import Page
 from recap.data.files import Location, read_if_there, write_whole
 from recap.data.inputs import is_folder
@@ -38,12 +39,13 @@ def gallery_of(
         change = changed.get(key)
         if not (caption := change.after if change else draft.originals[key]):
             continue
-        exhibit = Exhibit(prefix + key, caption, job.part.images.get(key))
-        exhibit.findings = findings.get(key, []) + ["has a suggestion"] * (key in suggested)
-        exhibit.claims, exhibit.verdicts = job.judged.get((key, caption), ((), ()))
+        exhibit = record.Sample(prefix + key, caption, job.part.images.get(key))
+        found = findings.get(key, []) + ["has a suggestion"] * (key in suggested)
+        exhibit.findings = tuple(map(record.Reason, found))
+        exhibit.claims, exhibit.verdicts = job.judged.get((key, caption), (None, None))
         if change:
-            exhibit.before, exhibit.reasons = change.before, change.reasons
-            exhibit.repairs = ["changed"]
+            why = tuple(map(record.Reason, change.reasons))
+            exhibit.changes = (record.Change("text", change.before or "", caption, why),)
         exhibits.append(exhibit)
     most = MOST_CARDS if job.part.folder else _CARDS_OF_A_FILE
     curator = Curator(settings.budget, job.lead, settings.encoder, most)

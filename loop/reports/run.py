@@ -9,7 +9,7 @@ from recap.audit.reports.claims import claims_blocks
 from recap.audit.reports.html.page import Page
 from recap.audit.reports.sections import verdict_blocks
 from recap.audit.targets import missed
-from recap.loop.control.rounds import loop_blocks
+from recap.loop.reports.rounds import loop_blocks
 
 _EXAMPLES_SHOWN = 10
 _UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6))

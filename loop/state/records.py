@@ -7,8 +7,8 @@ import msgspec
 from recap.audit.judges.tally import ClaimTally
 from recap.data.files import Location
 from recap.errors import UsageError
-from recap.loop.control.rounds import Round, Trace, merge_rounds
 from recap.loop.control.controller import Stop
+from recap.loop.control.rounds import Round, Trace, merge_rounds
 
 VERSION = 1
 

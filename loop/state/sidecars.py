@@ -9,12 +9,12 @@ from recap.data.files import remove_tree, write_whole
 from recap.data.folders import Concept, Entry, Folder
 from recap.data.folders.entries import BAD_NAME
 from recap.data.samples import Sample
-from recap.loop.state.manifest import Manifest
-from recap.loop.state.journal import Journal
-from recap.loop.state.output import STATE, Output
 from recap.loop.repairing.changes import Change
 from recap.loop.state.history import History
+from recap.loop.state.journal import Journal
 from recap.loop.state.layouts import layout_of
+from recap.loop.state.manifest import Manifest
+from recap.loop.state.output import STATE, Output
 from recap.loop.state.tables import Row
 from recap.settings.run import RunSettings
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import msgspec
 
 from recap.audit.claims.parser import parse_claims
+from recap.audit.judges.judged import JudgedText
 from recap.data.files import read_if_there, write_once
 from recap.data.remote import Remote
-from recap.loop.items import Item, JudgedText
+from recap.loop.execution.scheduler import Lane, process_all
 from recap.loop.state.output import Output
 from recap.loop.state.parts import Order
-from recap.loop.execution.scheduler import Lane, process_all
+from recap.sample import Sample
 
 SAMPLE_SIZE = 1000
 MOST_SHARDS, MOST_REMOTE_SHARDS = 32, 8  # a remote one is fetched again when its turn comes
@@ -37,10 +38,12 @@ async def draw_sample(
     await asyncio.to_thread(write_once, output.steering, msgspec.json.encode(stored))
 
 
-def read_peers(output: Output) -> dict[str, dict[Item, JudgedText]]:
+def read_peers(output: Output) -> dict[str, dict[Sample, JudgedText]]:
     content = read_if_there(output.steering)
     captions = msgspec.json.decode(content, type=_Stored).captions if content else {}
     return {
-        name: {Item(key): JudgedText(text, parse_claims(text, None)) for key, text in some.items()}
+        name: {
+            Sample(key): JudgedText(text, parse_claims(text, None)) for key, text in some.items()
+        }
         for name, some in captions.items()
     }

@@ -8,9 +8,9 @@ import msgspec
 import polars as pl
 
 from recap.audit.gallery import standing
-from recap.audit.judges.runner import Finding
-from recap.loop.items import Item
+from recap.sample import Sample
 from recap.text.frames import opens_with_frame
+from recap.text.units import split_lead
 
 Row = dict[str, Any]
 
@@ -51,23 +51,28 @@ def read_captions(content: bytes, first: bool = False) -> tuple[list[str], list[
     return table["key"].to_list(), captions.to_list()
 
 
-def row_of(item: Item, finding: Finding | None, origin: Mapping[str, Any]) -> Row:
+def row_of(item: Sample, origin: Mapping[str, Any]) -> Row:
     if item.error:
         return {"key": item.key, "status": "error", "error": item.error, "judged": False}
-    record = {"version": RECORD_VERSION, **origin, "notes": item.notes, "repairs": item.changes}
+    repairs = [
+        {"round": c.round, "kind": c.kind, "reasons": list(map(str, c.reasons)), "before": c.before}
+        for c in item.changes
+    ]
+    body = split_lead(item.caption, item.lead)[1]
+    record = {"version": RECORD_VERSION, **origin, "notes": item.notes, "repairs": repairs}
     row = {
         "key": item.key,
-        "caption": item.fitter.caption(item.caption),
+        "caption": item.caption,
         "status": "ok",
-        "first_caption": item.fitter.caption(item.first_caption) if item.changes else None,
+        "first_caption": item.first_caption if item.changes else None,
         "repairs": len(item.changes),
-        "words": len(item.caption.split()),
-        "frame": opens_with_frame(item.caption),
-        "claims": finding and len(finding.claims),
-        "judged": bool(finding and finding.verdicts),
+        "words": len(body.split()),
+        "frame": opens_with_frame(body),
+        "claims": None if item.claims is None else len(item.claims),
+        "judged": bool(item.verdicts),
         "record": msgspec.json.encode(record).decode(),
     }
-    if finding and finding.verdicts:
-        standings = list(map(standing, zip(*finding.verdicts.values(), strict=True)))
+    if item.verdicts:
+        standings = list(map(standing, zip(*item.verdicts.values(), strict=True)))
         row |= {name: standings.count(name) for name in ("supported", "rejected")}
     return row

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from recap.errors import UsageError
-from recap.text.encoders import Encoder
+from recap.sample import Sample
+from recap.text.encoders import Encoder, load_encoder
 from recap.text.endings import end_at, ending_places, is_tag_list, sentence_ends, without_open_end
 
 WORDS_PER_TOKEN = 0.72  # of English captions, under CLIP's and T5's tokenizers
@@ -52,3 +54,13 @@ class Fitter:
             if not endings:  # one long phrase
                 endings = [without_open_end(body[: room + 1].rpartition(" ")[0])]
         return next((ending for ending in reversed(endings) if self.fits(ending)), "")
+
+
+def fitter_of(sample: Sample, encoder: str | None) -> Fitter:
+    """Give the fitter for a sample. A caption that the user wrote is never cut to fit."""
+    return _fitter(sample.lead, encoder) if sample.generated else _fitter((), None)
+
+
+@cache
+def _fitter(lead: tuple[str, ...], encoder: str | None) -> Fitter:
+    return Fitter(lead, load_encoder(encoder) if encoder else None)

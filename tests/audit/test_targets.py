@@ -1,10 +1,10 @@
 import pytest
 from support.plain_surface import numbered, varied_captions
 
-from recap.audit.wording import WORDINGS, shown
 from recap.audit.surface.figures import measure
 from recap.audit.surface.pools import load_pools
 from recap.audit.targets import choose_profile, missed, verdicts
+from recap.audit.wording import WORDINGS, shown
 from recap.presets import preset
 
 FRAME = "The image shows a "

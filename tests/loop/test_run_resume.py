@@ -13,7 +13,9 @@ from support.shards import numbered_folder, numbered_shard, read_samples, recap_
 
 import recap
 
-QUICK_SAVES = "import recap.loop.state.journal as j, recap.cli.main as m; j.SAVE_SECONDS = 0.05; m.main()"
+QUICK_SAVES = (
+    "import recap.loop.state.journal as j, recap.cli.main as m; j.SAVE_SECONDS = 0.05; m.main()"
+)
 
 
 @pytest.fixture

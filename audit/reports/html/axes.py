@@ -5,8 +5,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from recap.audit.wording import label, shown
 from recap.audit.reports.html.markup import tag
+from recap.audit.wording import label, shown
 
 Figures = Mapping[str, Any]
 

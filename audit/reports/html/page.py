@@ -12,12 +12,12 @@ from markupsafe import Markup
 
 from recap import __version__
 from recap.audit.gallery import Gallery
-from recap.audit.wording import label
 from recap.audit.reports.blocks import Block
 from recap.audit.reports.html import plots
 from recap.audit.reports.html.axes import axes
 from recap.audit.reports.html.cards import fused_section, gallery_section
 from recap.audit.reports.html.markup import Content, block_html, joined, tag
+from recap.audit.wording import label
 from recap.settings.audit import DEFAULT_BUDGET
 
 Figures = Mapping[str, Any]

@@ -9,7 +9,6 @@ from typing import Any
 from markupsafe import Markup
 
 from recap.audit.gallery import Gallery
-from recap.audit.wording import label, shown
 from recap.audit.reports.html.charts import (
     Bar,
     Frame,
@@ -21,6 +20,7 @@ from recap.audit.reports.html.charts import (
     ticks,
 )
 from recap.audit.reports.html.markup import Content, tag
+from recap.audit.wording import label, shown
 
 Figures = Mapping[str, Any]
 Sets = Mapping[str, Figures]  # reports by name; one set alone has an empty name

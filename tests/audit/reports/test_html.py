@@ -139,7 +139,7 @@ def test_a_repair_leaves_its_page_under_the_folders_state(visit, folder):
     for _ in range(2):
         recap.repair(folder, trigger="sks", text_only=True)
     page = visit(folder / ".recap/report.html")
-    page.select_option("#finding", "changed")
+    page.select_option("#finding", "text edited")
     assert "2&amp;'" in shown(page) and page.locator("article:visible del").count()
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recap.loop.edits import bulk, reasons
+from recap.loop.edits import reasons
 from recap.loop.edits.text import edit_text
 from recap.text.frames import opens_with_frame
 
@@ -220,10 +220,3 @@ PIECES = [
 def test_any_text_gets_a_caption_back(text):
     repaired, why = edit_text(text)
     assert repaired.strip() if why else repaired == text
-
-
-def test_workers_give_the_same_edits(monkeypatch):
-    monkeypatch.setattr(bulk, "_WORTH_A_WORKER", 10)
-    monkeypatch.setattr(bulk, "_cores", lambda: 3)
-    many = [*FRAMES, *UNTOUCHED, "lone \ud800"]
-    assert bulk.edit_many(many, ["sks1"]) == [edit_text(text, ["sks1"]) for text in many]

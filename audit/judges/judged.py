@@ -1,30 +1,9 @@
-"""A caption in the loop's care, with the record of what was done to it."""
+"""A text with its claims, and what the steering judge says of them."""
 
-from dataclasses import dataclass, field
-from typing import Literal
-
-import msgspec
+from dataclasses import dataclass
 
 from recap.audit.claims.claim import Claim, window
 from recap.audit.judges.verdict import Verdict
-from recap.captioning.fitting import Fitter
-from recap.data.samples import Read
-
-Repair = Literal["text", "claims", "additions", "recaption"]
-
-
-class Change(msgspec.Struct, frozen=True):
-    round: int
-    kind: Repair
-    reasons: tuple[str, ...]
-    before: str
-
-
-class Suggestion(msgspec.Struct, frozen=True):
-    """A change that the loop was not sure enough of to make in the user's own words."""
-
-    caption: str
-    reasons: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,23 +40,3 @@ class JudgedText:
     def doubted_things(self) -> list[Claim]:
         judged = zip(self.claims, self.verdicts or (), strict=False)
         return [c for c, verdict in judged if c.type == "object" and verdict.answer == "uncertain"]
-
-
-@dataclass(slots=True, eq=False)
-class Item:
-    key: str
-    caption: str = ""  # without the lead that `fitter` adds; empty until it is written
-    image: Read | None = None
-    users: bool = False  # the user brought it, so it is changed only with care
-    keep: tuple[str, ...] = ()  # terms that survive every repair and claim nothing
-    hint: str | None = None
-    retry: int = 0  # of --retry-failed, which needs other seeds than those that failed
-    fitter: Fitter = field(default_factory=Fitter)
-    error: str | None = None  # why it has no caption
-    notes: tuple[str, ...] = ()  # what had to be done to the model's reply
-    changes: list[Change] = field(default_factory=list)
-    suggestion: Suggestion | None = None
-
-    @property
-    def first_caption(self) -> str:
-        return self.changes[0].before if self.changes else self.caption
