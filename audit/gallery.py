@@ -133,7 +133,7 @@ class Curator:
 def _card(sample: Sample, faults: list[str]) -> Card:
     judged = zip(sample.claims or (), *(sample.verdicts or {}).values(), strict=True)
     marks = [
-        Mark(*claim.span, claim.phrase, stands)
+        Mark(claim.span[0], claim.span[1], claim.phrase, stands)
         for claim, *verdicts in judged
         if (stands := standing(verdicts))
     ]

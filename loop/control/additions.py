@@ -17,7 +17,7 @@ LEAST_ROOM = 4  # words
 MOST_THINGS = 6
 # What is everywhere, and categories of what the caption has most likely named.
 _NO_NEWS = word_set(
-    "sky ground floor wall room ceiling object sample food vegetable fruit vehicle animal furniture "
+    "sky ground floor wall room ceiling object item food vegetable fruit vehicle animal furniture "
     "appliance machine icon circle"
 )
 

@@ -30,7 +30,7 @@ def repair(inputs: tuple[str, ...], **options: Any) -> None:
     shown_as = load_settings(RepairSettings, options).format
 
     from recap.audit.reports.output import render_blocks, to_json, wants_color
-    from recap.loop.repairing import api
+    from recap.loop.commands import repair as api
     from recap.loop.reports.repair import summary_blocks
 
     report = api.repair(inputs, **options)

@@ -31,7 +31,7 @@ def run(inputs: tuple[str, ...], **options: Any) -> None:
     shown_as = load_settings(RunSettings, options).format
 
     from recap.audit.reports.output import render_blocks, to_json, wants_color
-    from recap.loop import run as running
+    from recap.loop.commands import run as running
     from recap.loop.reports.run import exit_code, summary_blocks
 
     report = running.run(inputs, **options)

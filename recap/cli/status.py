@@ -26,7 +26,7 @@ def status(out: str, shown_as: str) -> None:
     Shards done, running and failed, errors by cause, the rate, the time left and the audit so far.
     """
     from recap.audit.reports.output import render_blocks, to_json, wants_color
-    from recap.loop import status as reading
+    from recap.loop.commands import status as reading
 
     report = reading.status(out)
     if shown_as == "json":

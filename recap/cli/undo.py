@@ -24,7 +24,7 @@ def undo(folder: str, files: tuple[str, ...], run: int | None) -> None:
     With FILE, a caption file or its image, only that is put back. What you have edited since is
     never overwritten.
     """
-    from recap.loop.repairing import undo as undoing
+    from recap.loop.commands import undo as undoing
 
     undone = undoing.undo(folder, files, run=run)
     for line in undone.lines():

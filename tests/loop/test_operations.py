@@ -9,7 +9,8 @@ from support.scripted_server import Say, behave
 from support.shards import numbered_shard, read_rows, read_samples, recap_cli, snapshot
 
 import recap
-from recap.loop import output, pulse
+from recap.loop.state import heartbeat as pulse
+from recap.loop.state import output
 
 
 @pytest.fixture

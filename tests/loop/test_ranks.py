@@ -10,7 +10,7 @@ import pytest
 from support.shards import numbered_shard, read_samples, recap_cli, snapshot
 
 import recap
-from recap.loop import run as running
+from recap.loop.commands import run as running
 
 GUIDE = Path(__file__).parents[2] / "docs" / "cluster.md"
 

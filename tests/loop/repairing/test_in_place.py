@@ -4,7 +4,7 @@ import os
 import pytest
 
 from recap import UsageError, repair, undo
-from recap.loop.repairing import history
+from recap.loop.state import history
 from recap.loop.state.history import History
 
 CAPTIONS = [
