@@ -96,6 +96,16 @@ class Fleet:
         if model in self._own_models and model not in self.revisions:
             self.revisions[model] = await asyncio.to_thread(current_revision, model)
 
+    async def preflight(self, *engines: LazyEngine) -> None:
+        """Fetch these models, or else all that were named, and start each once.
+
+        The first starts last, so that it stays loaded where models take turns."""
+        engines = engines or tuple(self._engines.values())
+        for engine in engines:
+            await self.pin(engine.model)
+        for engine in reversed(engines):
+            await engine.load()
+
     def _served(self, model: str, urls: Sequence[str]) -> LazyEngine:
         capacity = self._settings.concurrency or 128 * len(urls)
         start = partial(self._connect, model, urls, capacity)

@@ -22,6 +22,7 @@ class Request:
     sampling: Sampling = field(default_factory=Sampling)
     prefill: str = ""  # the reply starts with this, and `Reply.text` does not repeat it
     schema: Mapping[str, Any] | None = None  # a JSON schema that the reply must follow
+    stop: tuple[str, ...] = ()  # the reply may end after the first of these, which it keeps
 
 
 @dataclass(frozen=True)
