@@ -1,29 +1,26 @@
-"""What is wrong with each caption by itself: a frame, scaffolding, a repeat, a cut-off ending."""
+"""Which captions have each text fault, for many captions at once."""
 
 import re
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from recap.audit.surface.windows import Hashes, Indices, Mask, Units
-from recap.text import defects
-from recap.text.frames import FRAME
+from recap.text import junk
+from recap.text.faults import ENDING, FAULTS, Fault, faults_of
+from recap.text.structure import as_prose, may_be_json
 from recap.text.units import split_lead
 
-FLAGS = ("frame", "list", "markdown", "preamble", "refusal", "cut_off", "loop", "rep_4", "unspaced")
+FLAGS = (*FAULTS, "rep_4", "unspaced")
 
-_PATTERNS = {"frame": FRAME, **defects.PATTERNS}
-# The patterns that read a whole caption cannot match without one of these, which are quick to find.
-_NEED_MARKS = ("list", "markdown")
-_MARKS_INSIDE = r"\*|#|`|\||\]|1\.|1\)|\n[ \t]*[-+•0-9]"
-_MARKS_AT_START = r"^[ \t]*[-+•0-9]"
-_ENDING = 48  # characters that decide whether a caption is cut off
 # Kana, Han, Thai, Lao, Myanmar and Khmer, which put no space between words.
 _UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+"
 _MANY_REPEATS = 20
 _BULK_CAPTIONS, _BULK_IF_LOADED = 5000, 500
 _ONE = np.uint64(1)
+_SLOT = np.uint64(48)  # a word's slot in a table is the first 16 bits of its hash
 
 
 def flag_captions(
@@ -32,55 +29,106 @@ def flag_captions(
     """For each of `FLAGS`, which captions have it."""
     texts = without_lead(captions, lead)
     units = Units.of(texts)
-    return flag_wording(texts, len(texts)) | flag_units(texts, units, units.grams(3), budget)
+    counted = count_flags(texts, units, units.grams(3), budget)
+    return flag_faults(captions, texts, counted, lead, len(texts))
 
 
 def without_lead(captions: Sequence[str], lead: tuple[str, ...]) -> Sequence[str]:
-    return [split_lead(caption, lead)[1] for caption in captions] if lead else captions
+    """What is measured of each caption: no trigger at its start, and of JSON only the strings."""
+    texts = list(captions)
+    for row in may_be_json(captions):
+        texts[row] = as_prose(texts[row])
+    return [split_lead(text, lead)[1] for text in texts] if lead else texts
 
 
-def flag_wording(texts: Sequence[str], among: int) -> dict[str, Mask]:
-    """The flags that patterns find. Only `among` many captions is Polars worth importing."""
-    fewest = _BULK_IF_LOADED if "polars" in sys.modules else _BULK_CAPTIONS
-    return _match_in_bulk(texts) if among > fewest else _match_each(texts)
-
-
-def flag_units(
+def count_flags(
     texts: Sequence[str], units: Units, trigrams: Hashes, budget: int
 ) -> dict[str, Mask]:
-    """The flags that counting finds."""
+    """The flags that counting finds, and for faults with a slow check the captions worth it."""
     repeats, in_window = _repeated_fourgrams(units, trigrams, budget)
-    loops = np.zeros(len(texts), np.bool_)
-    for row in np.flatnonzero(_may_loop(units, repeats)).tolist():
-        loops[row] = defects.is_loop(texts[row])
-    return {"loop": loops, "rep_4": in_window, "unspaced": _unspaced(texts, units)}
+    return {
+        "rep_4": in_window,
+        "unspaced": _unspaced(texts, units),
+        "loop": _may_loop(units, repeats),
+        "repeat": repeats > 0,
+        "shuffled": _may_be_shuffled(units),
+    }
+
+
+def flag_faults(
+    captions: Sequence[str],
+    texts: Sequence[str],
+    counted: dict[str, Mask],
+    lead: tuple[str, ...],
+    among: int,
+) -> dict[str, Mask]:
+    """Every flag, given `without_lead` and `count_flags` of the captions.
+
+    Polars is worth importing only `among` many captions.
+    """
+    fewest = _BULK_IF_LOADED if "polars" in sys.modules else _BULK_CAPTIONS
+    matched = _match_in_bulk(texts) if among > fewest else _match_each(texts)
+    flags = dict(counted)
+    for name, fault in FAULTS.items():
+        suspects = [each[name] for each in (matched, counted) if name in each]
+        flags[name] = np.any(suspects, axis=0) if suspects else np.ones(len(texts), np.bool_)
+        if check := fault.check:
+            rows = np.flatnonzero(flags[name])
+            flags[name][rows] = [check(texts[row]) for row in rows.tolist()]
+    for row in may_be_json(captions):
+        found = faults_of(captions[row], lead)
+        for name, fault in FAULTS.items():
+            flags[name][row] = fault in found
+    return flags
 
 
 def _match_each(texts: Sequence[str]) -> dict[str, Mask]:
-    flags = {}
-    for name, pattern in _PATTERNS.items():
-        compiled = re.compile(pattern)
-        find = compiled.match if pattern.startswith("(?i)^") else compiled.search
-        parts = [text[-_ENDING:] for text in texts] if name == "cut_off" else texts
-        flags[name] = np.array([find(part) is not None for part in parts], np.bool_)
-    return flags
+    return {
+        name: np.fromiter(map(fault.matches, texts), np.bool_, len(texts))
+        for name, fault in FAULTS.items()
+        if fault.pattern
+    }
 
 
 def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
     import polars as pl
 
     whole = pl.Series(texts, dtype=pl.String)
-    marked = whole.str.contains(_MARKS_INSIDE) | whole.str.contains(_MARKS_AT_START)
-    suspects, rows = whole.filter(marked), marked.to_numpy()
-    flags = {}
-    for name, pattern in _PATTERNS.items():
-        if name in _NEED_MARKS:
-            flags[name] = rows.copy()
-            flags[name][rows] = suspects.str.contains(pattern).to_numpy()
-        else:
-            part = whole.str.tail(_ENDING) if name == "cut_off" else whole
-            flags[name] = part.str.contains(pattern).to_numpy()
-    return flags
+
+    @cache
+    def cued(cues: tuple[str, ...]) -> tuple[pl.Series, Mask]:
+        rows = np.any([whole.str.contains(cue).to_numpy() for cue in cues], axis=0)
+        return whole.filter(rows), rows
+
+    def match(fault: Fault) -> Mask:
+        part, rows = cued(fault.cues) if fault.cues else (whole, np.ones(len(texts), np.bool_))
+        part = part.str.tail(ENDING) if fault.at == "end" else part
+        found = rows.copy()
+        if len(part):
+            found[rows] = part.str.contains(fault.pattern).to_numpy()
+        return found
+
+    return {name: match(fault) for name, fault in FAULTS.items() if fault.pattern}
+
+
+def _may_be_shuffled(units: Units) -> Mask:
+    """Captions with a pair of words that `junk.is_shuffled` counts, or that hash like one."""
+    leads, barred = _pair_tables()
+    slots = (units.hashes >> _SLOT).view(np.int64)
+    places = np.flatnonzero(leads.take(slots[:-1]) & barred.take(slots[1:]))
+    suspect = np.zeros(len(units.bounds) - 1, np.bool_)
+    suspect[np.searchsorted(units.bounds, places, "right") - 1] = True
+    return suspect
+
+
+@cache
+def _pair_tables() -> np.ndarray:
+    """By slot, a bit for each rule that a word starts, and a bit for each that it breaks."""
+    tables = np.zeros((2, 2**16), np.uint8)
+    for bit, rule in enumerate(junk.NEVER_FOLLOWS):
+        for table, words in zip(tables, rule, strict=True):
+            table[Units.of(words).hashes >> _SLOT] |= 1 << bit
+    return tables
 
 
 def _repeated_fourgrams(units: Units, trigrams: Hashes, budget: int) -> tuple[Indices, Mask]:

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from recap.audit.surface.counts import Counts
 from recap.audit.surface.distinct import DistinctSet
-from recap.audit.surface.flags import FLAGS, flag_units, flag_wording, without_lead
+from recap.audit.surface.flags import FLAGS, count_flags, flag_faults, without_lead
 from recap.audit.surface.prefixes import prefixes_of
 from recap.audit.surface.reservoir import Ranked, Reservoir, objects
 from recap.audit.surface.windows import Hashes, Units, offsets
@@ -105,7 +105,8 @@ class SurfaceStats:
         found["caption"] = text_hashes(captions)[worded]
         for name, counts in self.counts.items():
             counts.merge(Counts.of(found.pop(name)))
-        flags = found | flag_wording(without_lead(texts, self.guessed), among)
+        bodies = without_lead(texts, self.guessed) if self.guessed else texts
+        flags = flag_faults(captions, bodies, found, self.lead + self.guessed, among)
         if self.encoder:
             encoder = load_encoder(self.encoder)
             flags["overflow"] = np.array(encoder.count(captions)) > encoder.limit
@@ -132,7 +133,7 @@ class SurfaceStats:
         trigrams = units.grams(3)
         worded = units.without_empty()
         prefixes = prefixes_of(worded, budget)
-        return flag_units(texts, units, trigrams, budget) | {
+        return count_flags(texts, units, trigrams, budget) | {
             "lengths": units.lengths,
             "windows": objects(worded.windows(budget)),
             "trigrams": trigrams[units.leading(units.gram_counts(3, budget))],

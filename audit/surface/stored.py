@@ -5,9 +5,11 @@ import numpy as np
 
 from recap.audit.surface.counts import Counts
 from recap.audit.surface.distinct import DistinctSet
+from recap.audit.surface.flags import flag_captions
 from recap.audit.surface.reservoir import Ranked
 from recap.audit.surface.stats import SurfaceStats
 from recap.errors import UsageError
+from recap.text.faults import FAULTS
 
 
 class _Stored(msgspec.Struct, tag_field="format", tag="recap-stats/1"):
@@ -60,8 +62,20 @@ def decode_stats(data: bytes) -> SurfaceStats:
         stats.trigrams = DistinctSet([np.frombuffer(run, "<u8").copy() for run in runs], level)
         stats.windows.add(Ranked.of(*stored.windows))
         stats.captions.add(Ranked.of(*stored.captions))
-        for name, examples in stats.examples.items():
-            examples.add(Ranked.of(*stored.examples[name]))
+        for name in stats.examples.keys() & stored.examples.keys():
+            stats.examples[name].add(Ranked.of(*stored.examples[name]))
     except (ValueError, KeyError) as error:
         raise UsageError(f"These are not statistics that this recap saved ({error}).") from None
+    if newer := [name for name in FAULTS if name not in stored.examples]:
+        _estimate(stats, newer)
     return stats
+
+
+def _estimate(stats: SurfaceStats, faults: list[str]) -> None:
+    """Count faults that are newer than the statistics on the captions that those kept whole."""
+    keys, captions = stats.captions.rows()
+    flags = flag_captions(captions, stats.budget, stats.lead)
+    for name in faults:
+        if count := int(flags[name].sum()):
+            stats.totals[name] = round(count * stats.totals["captions"] / len(keys))
+            stats.examples[name].add(Ranked.of(keys, captions).where(flags[name]))

@@ -2,10 +2,12 @@
 
 import re
 
-from recap.loop.edits import filler, frames, hedges, repeats
+from recap.loop.edits import filler, frames, hedges
 from recap.loop.edits.grammar import cased_like
 from recap.loop.edits.reasons import FILLER, FRAME, HEDGE, REPEAT, SCAFFOLDING, Reasons
 from recap.loop.edits.vocabulary import adds_a_fact, words_of
+from recap.sample import Reason
+from recap.text import repeats
 from recap.text.words import word_set
 
 _CONNECTIVE = re.compile(
@@ -74,7 +76,7 @@ def _edit_once(
     others: filler.Said,
     first: bool,
     pictured: frozenset[str],
-) -> tuple[str, str]:
+) -> tuple[str, Reason]:
     """The sentence after the first kind of repair that applies to it, and that kind."""
     if not _OPENING_CUES.isdisjoint(cues) or sentence[-1] == "?":
         if not first and sentence[-1] == "?" and _QUESTION.match(sentence):
@@ -104,4 +106,4 @@ def _edit_once(
             return edited, FRAME
     if not hedges.CUES.isdisjoint(cues):
         return hedges.unhedge(sentence, words), HEDGE
-    return sentence, ""
+    return sentence, FRAME

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from recap.loop.edits.grammar import without_capital
 from recap.loop.edits.reasons import CUT_OFF, FILLER, REPEAT, SCAFFOLDING, Reasons
-from recap.loop.edits.repeats import without_repeated_tags
 from recap.loop.edits.sentences import edit_sentences
 from recap.loop.edits.vocabulary import adds_a_fact, words_of
 from recap.sample import Reason
@@ -14,6 +13,7 @@ from recap.text.endings import is_tag_list, split_sentences, without_open_end
 from recap.text.frames import opens_with_frame
 from recap.text.literals import STAND_IN, hide_literals, show_literals
 from recap.text.plain import has_scaffolding, plain_prose, without_thinking
+from recap.text.repeats import without_repeated_tags
 
 Edit = tuple[str, tuple[Reason, ...]]
 

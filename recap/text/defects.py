@@ -7,7 +7,8 @@ import re
 import zlib
 from collections import Counter
 
-from recap.text.endings import OPEN_WORDS
+from recap.text.endings import OPEN_WORDS, is_tag_list
+from recap.text.repeats import without_repeated_tags
 
 LIST = (
     r"(?m)^[ \t]*(?:[-*+•]|[0-9]{1,2}[.)])[ \t]+\S"
@@ -51,13 +52,27 @@ CUT_OFF = (
     r"|[a-z]{2}\.\s+A"
     r")\s*$"
 )
-PATTERNS = {
-    "list": LIST,
-    "markdown": MARKDOWN,
-    "preamble": PREAMBLE,
-    "refusal": REFUSAL,
-    "cut_off": CUT_OFF,
-}
+SPECIAL_TOKEN = (
+    r"</?(?:s|pad|unk|eos|bos|mask|answer|caption|description|output|response|think|thinking)>"
+    r"|<[|｜][^<> \n]{1,40}>|<[a-z_]{1,30}\|>|<(?:start|end|begin)_of_[a-z_]+>|◁/?[a-z]+▷"
+    r"|<(?:image|fake_token_around_image|loc_?[0-9]+|extra_id_[0-9]+|unused[0-9]+|0x0A)>"
+    r"|\[(?:/?INST|/?THINK|CLS|SEP|PAD|UNK)\]"
+)
+# A tokenizer's own spelling of a space or a new line. Maltese starts words with the same letters.
+RAW_SPACE = r"[A-Za-z,.][ĠĊ]|▁[A-Za-z]"
+BLIP_WORD = r"(?:^|[ ,])[Aa]raff?(?:e[ds]?|y|ie)(?:[ ,.]|$)"
+_THINK = r"(?:look|analy[sz]e|think|examine|break|start|begin|identify|figure|craft|draft|tackle)"
+REASONING = (
+    r"(?i)^[ \t\n*#]*(?:(?:ok|okay|alright|all right|so|well|first|now|got it)[,.!] +){0,3}(?:"
+    r"the (?:user|prompt|task|request|instruction)s? (?:wants|asks|asked|is asking|has asked"
+    r"|would like|requests|requested|needs an? |is requesting|is to |requires|(?:has )?provided)"
+    rf"|let(?: me|['’]s| us) (?:(?:first|carefully) )?(?:{_THINK}|see[,.]|take a |try to )"
+    rf"|(?:i|we) (?:need|have|should|must|want)(?: to)? (?:{_THINK}|describe|write|produce|create"
+    r"|generate|provide|caption|output)"
+    r"|i(?:['’]ll| will) (?:first|start by|begin by) |(?:i['’]m|i am|we are) (?:being )?asked "
+    r"|(?:here['’]s (?:a|my) |my )?(?:thinking|thought|reasoning)(?: process)?\**(?::|\n|\.\.\.)"
+    r"|hmm+[,.]|wait, |(?:step )?1[.):] +\**(?:identify|analy[sz]e|understand|examine|determine) )"
+)
 
 _REFUSAL = re.compile(REFUSAL)
 _CUT_OFF = re.compile(CUT_OFF)
@@ -68,6 +83,7 @@ _BYTES_A_NEW_WORD = 2.5  # at the least, once deflated
 _STUTTER = re.compile(r"(\b\w[^\n]{0,40}?[ ,.]+)\1{3}")
 _MARK_AGAIN = re.compile(r"([^\w\s])\1{9}")
 _WORD = re.compile(r"\w+")
+FEWEST_REPEATED = 4  # words; a shorter sentence may be true of two things
 
 
 def is_refusal(text: str) -> bool:
@@ -96,6 +112,17 @@ def is_loop(text: str) -> bool:
     # Four of a phrase hold a triple three times, and four of a word one such as "no no no".
     may_stutter = any(n > 2 or a == b == c for (a, b, c), n in triples.items() if n > 1)
     return may_stutter and _STUTTER.search(unquoted) is not None
+
+
+def has_repeat(text: str) -> bool:
+    """Tell whether a line holds the same sentence, or a tag list the same tag, twice."""
+    if "\n" in text:
+        return any(map(has_repeat, text.split("\n")))
+    sentences = f"{text} ".split(". ")
+    if len(set(sentences)) < len(sentences):
+        long = [sentence for sentence in sentences if sentence.count(" ") >= FEWEST_REPEATED - 1]
+        return len(set(long)) < len(long)
+    return len(sentences) < 3 and is_tag_list(text) and without_repeated_tags(text) != text
 
 
 def _deflates_far(text: str) -> bool:

@@ -3,7 +3,10 @@ import re
 import polars as pl
 import pytest
 
-from recap.text.defects import PATTERNS, is_cut_off, is_empty, is_loop, is_refusal
+from recap.text.defects import is_cut_off, is_empty, is_loop, is_refusal
+from recap.text.faults import FAULTS
+
+PATTERNS = {name: f.pattern for name, f in FAULTS.items() if f.pattern and not f.check}
 
 CASES = {
     "Things:\n- a dog\n- a cat": {"list"},

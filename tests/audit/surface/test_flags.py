@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recap.audit.surface.flags import flag_captions, flag_wording
+from recap.audit.surface.flags import flag_captions, flag_faults
 
 EXAMPLES = {
     "A grey cat asleep on a red sofa.": set(),
@@ -14,7 +14,7 @@ EXAMPLES = {
     "Sure! A cat on a sofa.": {"preamble"},
     "I'm sorry, I can't help with that.": {"refusal"},
     "A cat sleeps next to the": {"cut_off"},
-    "white, black, " * 40: {"loop", "rep_4"},
+    "white, black, " * 40: {"loop", "repeat", "rep_4"},
     "A dog dog dog dog runs.": {"loop"},
     "One cup on the table and one pen on the table and a lamp.": {"rep_4"},
     "赤いソファの上で猫が眠っている。": {"unspaced"},
@@ -44,5 +44,5 @@ def test_a_loop_past_the_window_is_found():
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), max_size=30))
 def test_bulk_matching_equals_matching_each(texts):
     texts = [*texts, *EXAMPLES]
-    bulk, each = flag_wording(texts, among=10**6), flag_wording(texts, among=0)
+    bulk, each = (flag_faults(texts, texts, {}, (), among) for among in (10**6, 0))
     assert {n: f.tolist() for n, f in bulk.items()} == {n: f.tolist() for n, f in each.items()}
