@@ -1,25 +1,29 @@
 """`recap undo`: puts back what a repair changed, unless the user has edited it since."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from recap.data.files import UNFINISHED_SUFFIX
 from recap.data.folders import Folder
 from recap.data.inputs import Inputs, names_of
 from recap.errors import UsageError
-from recap.loop.state.history import History, Record, SavedFile, digest, digest_of, replace_file
+from recap.loop.state.history import History, digest, digest_of, replace_file
 from recap.loop.state.layouts import read_layout
+from recap.loop.state.repair_records import Record, SavedFile
 
 _CAPTION_SUFFIXES = (".txt", ".caption", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 
 
 @dataclass
 class Undone:
-    """Files are named from the folder; one caption of an index file is `FILE (KEY)`."""
+    """What an undo did. Files are named from the folder, and a row of an index is `FILE (KEY)`."""
 
     runs: list[int] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)  # of the captions that are as they were again
     restored: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)  # name: where its original is
@@ -46,136 +50,183 @@ def undo(folder: str | os.PathLike[str], files: Inputs = (), *, run: int | None 
     A file is named by its caption file, its image or its key.
     """
     history = History(Path(folder))
-    if not history.records():
+    runs = history.runs()[::-1]
+    if not runs:
         raise UsageError(f"There is no repair to undo in {folder}: it has no record in .recap/.")
+    if run is not None and run not in runs:
+        numbers = ", ".join(map(str, runs))
+        raise UsageError(f"There is no repair {run} in {folder}; it has {numbers}.")
     result = Undone()
-    with history.locked():
-        records = history.records()[::-1]
-        if run is not None:
-            numbers = ", ".join(str(record.run) for record in records)
-            records = [record for record in records if record.run == run]
-            if not records:
-                raise UsageError(f"There is no repair {run} in {folder}; it has {numbers}.")
+    with history.locked(), history.writing():
+        chosen = reversed(history.runs()) if run is None else [run]
+        steps = (_Undoing(history, history.read(number), result) for number in chosen)
         if names := names_of(files):
-            for record, keys in _latest_changes(history, records, names):
-                _Undoing(history, record, result).restore(keys)
+            for step, keys in _latest_changes(history, list(steps), names).items():
+                step.restore(keys)
         else:
             states = ("changed",) if run is None else ("changed", "edited")
-            for record in [r for r in records if any(f.state in states for f in r.files)][:1]:
-                _Undoing(history, record, result).restore({c.key for c in record.changes})
+            for step in steps:
+                if any(saved.state in states for saved in step.record.files):
+                    step.record.finished = True
+                    step.restore(set(step.changes))
+                    break
     return result
 
 
 def _latest_changes(
-    history: History, records: list[Record], names: Iterable[str]
-) -> list[tuple[Record, set[str]]]:
-    """For each record, the keys that the names stand for and that it was the last to change."""
-    wanted: dict[int, set[str]] = {record.run: set() for record in records}
+    history: History, steps: "list[_Undoing]", names: Iterable[str]
+) -> "dict[_Undoing, set[str]]":
+    """For each step, the keys that the names stand for and that it was the last to change."""
+    wanted: dict[_Undoing, set[str]] = {step: set() for step in steps}
     for name in names:
-        found = [(record, keys) for record in records if (keys := _keys(history, record, name))]
+        found = [(step, keys) for step in steps if (keys := step.keys_named(name))]
         if not found:
             raise UsageError(f"No repair of {history.folder} changed {name}.")
-        for record, keys in found:
-            if keys := keys.difference(record.undone):
-                wanted[record.run] |= keys
+        for step, keys in found:
+            if keys := keys - step.undone:
+                wanted[step] |= keys
                 break
-    return [(record, wanted[record.run]) for record in records if wanted[record.run]]
-
-
-def _keys(history: History, record: Record, name: str) -> set[str]:
-    spellings = {history.name_of(Path(name)), history.name_of(history.folder / name)}
-    if keys := {key for saved in record.files if saved.path in spellings for key in saved.keys}:
-        return keys
-    spellings |= {os.path.splitext(spelling)[0] for spelling in spellings}  # noqa: PTH122
-    changed = {change.key for change in record.changes}
-    if keys := changed & spellings:
-        return keys
-    # An image in another folder than its caption, or a bare name: good if only one fits.
-    stems = {PurePosixPath(spelling).name for spelling in spellings}
-    keys = {key for key in changed if PurePosixPath(key).name in stems}
-    is_bare = Path(name).name == name
-    return keys if len(keys) == 1 and (is_bare or "/" not in min(keys)) else set()
+    return {step: keys for step, keys in wanted.items() if keys}
 
 
 class _Undoing:
+    """Takes back one repair, or some of its captions."""
+
     def __init__(self, history: History, record: Record, result: Undone) -> None:
-        self._history, self._record, self._result = history, record, result
+        self._history, self.record, self._result = history, record, result
+        self.changes = {change.key: change for change in record.changes}
+        self.undone = set(record.undone)
+
+    def keys_named(self, name: str) -> set[str]:
+        """The changed captions that a caption file, an image or a key stands for."""
+        history = self._history
+        spellings = {history.name_of(Path(name)), history.name_of(history.folder / name)}
+        if keys := {key for path in spellings for key in self._keys_by_file.get(path, ())}:
+            return keys
+        spellings |= {os.path.splitext(spelling)[0] for spelling in spellings}  # noqa: PTH122
+        if keys := {key for key in spellings if key in self.changes}:
+            return keys
+        # An image in another folder than its caption, or a bare name: good if only one fits.
+        stems = {PurePosixPath(spelling).name for spelling in spellings}
+        keys = {key for stem in stems for key in self._keys_by_stem.get(stem, ())}
+        is_bare = Path(name).name == name
+        return keys if len(keys) == 1 and (is_bare or "/" not in min(keys)) else set()
 
     def restore(self, keys: set[str]) -> None:
-        record, before = self._record, set(self._record.undone)
-        keys = keys - before
-        for saved in record.files:
-            if chosen := keys.intersection(saved.keys):
-                self._restore_file(saved, chosen)
-        self._history.save(record)
+        history, record = self._history, self.record
+        keys = keys - self.undone
+        chosen = [saved for saved in record.files if not keys.isdisjoint(saved.keys)]
+        paths = [self._path(saved) for saved in chosen]
+        history.clear_unfinished(record, paths)
+        for saved in reversed(chosen):  # a file that was edited between two saves is listed twice
+            self._restore_file(saved, keys.intersection(saved.keys))
+        for saved, path in zip(chosen, paths, strict=True):
+            if saved.link and saved.state == "undone":
+                _link_again(path, saved.link)
+        self._save()
+        self._result.restored.reverse()
+        self._result.removed.reverse()
         self._result.runs.append(record.run)
-        if self._folder:
-            back = set(record.undone).difference(before).intersection(self._folder.by_key)
-            self._result.stale_caches += map(str, self._folder.text_caches(back))
+        self._result.keys += sorted(keys & self.undone)
+        if folder := self._read_folder():
+            self._result.stale_caches += map(str, folder.text_caches(keys & self.undone))
 
-    @cached_property
-    def _folder(self) -> Folder | None:
-        try:
-            return read_layout(self._history.folder, self._record.layout)
-        except UsageError:
-            return None  # whole files come back without it
+    def _path(self, saved: SavedFile) -> Path:
+        path = self._history.folder / saved.path
+        is_outside = ".." in path.parts or not path.is_relative_to(self._history.folder)
+        if is_outside and path.suffix.lower() not in _CAPTION_SUFFIXES:
+            run = self.record.run
+            raise UsageError(f"The record of repair {run} names {path}, no caption file.")
+        return path
 
     def _restore_file(self, saved: SavedFile, keys: set[str]) -> None:
-        path, record = self._history.folder / saved.path, self._record
-        if ".." in path.parts and path.suffix.lower() not in _CAPTION_SUFFIXES:
-            raise UsageError(f"The record of repair {record.run} names {path}, no caption file.")
+        path = self._path(saved)
         now = digest_of(path)
-        whole = keys.union(record.undone).issuperset(saved.keys)
+        whole = all(key in keys or key in self.undone for key in saved.keys)
         if now == saved.before:
-            record.undone += sorted(keys)
+            self.undone |= keys
         elif now in saved.after and whole:
             self._put_back(saved, path)
-            record.undone += sorted(keys)
+            self.undone |= keys
         else:
             self._restore_rows(saved, path, keys, untouched=now in saved.after)
-        if set(record.undone).issuperset(saved.keys):
+        if self.undone.issuperset(saved.keys):
             saved.state = "undone"
         elif whole:
             saved.state = "edited"
 
     def _put_back(self, saved: SavedFile, path: Path) -> None:
-        if saved.link:
+        if saved.before is None:
             path.unlink()
-            path.symlink_to(saved.link)
-        elif saved.before is None:
-            path.unlink()
-        else:
-            original = self._history.original(self._record, saved)
-            if digest_of(original) != saved.before:
-                raise UsageError(f"The saved original of {saved.path} is gone or changed.")
-            replace_file(path, original.read_bytes())
-        (self._result.removed if saved.before is None else self._result.restored).append(saved.path)
+            self._result.removed.append(saved.path)
+            return
+        original = self._history.original(self.record, saved)
+        if digest_of(original) != saved.before:
+            raise UsageError(f"The saved original of {saved.path} is gone or changed.")
+        replace_file(path, original.read_bytes())
+        self._result.restored.append(saved.path)
 
     def _restore_rows(self, saved: SavedFile, path: Path, keys: set[str], untouched: bool) -> None:
         """In an index file, put back each caption that is still as the repair wrote it."""
-        entries = self._folder.by_key if self._folder else {}
+        folder = self._read_folder() if saved.path in self._indexes else None
         back: dict[str, str] = {}
-        for change in self._record.changes:
-            if change.key not in keys:
-                continue
-            entry = entries.get(change.key)
+        for key in sorted(keys):
+            change, entry = self.changes[key], folder.by_key.get(key) if folder else None
             is_row = entry is not None and entry.row is not None and entry.writable
-            name = f"{saved.path} ({change.key})" if is_row else saved.path
+            name = f"{saved.path} ({key})" if is_row else saved.path
             if (
                 entry
                 and is_row
                 and change.before
                 and entry.caption in (change.after, change.before)
             ):
-                back[change.key] = change.before
+                back[key] = change.before
                 self._result.restored.append(name)
             else:
-                original = self._history.original(self._record, saved)
+                original = self._history.original(self.record, saved)
                 self._result.kept[name] = str(original) if saved.before else ""
-        if self._folder and back:
-            for written, content in self._folder.writes(back).items():
+        if folder and back:
+            for written, content in folder.writes(back).items():
                 if untouched and written.resolve() == path.resolve():
                     saved.after.append(digest(content))  # so that the rest can come back exactly
-                    self._history.save(self._record)
+                    self._save()
                 replace_file(written, content)
-            self._record.undone += sorted(back)
+            self.undone.update(back)
+
+    def _save(self) -> None:
+        self.record.undone = sorted(self.undone)
+        self._history.save(self.record)
+
+    def _read_folder(self) -> Folder | None:
+        try:
+            return read_layout(self._history.folder, self.record.layout)
+        except UsageError:
+            return None  # whole files come back without it
+
+    @cached_property
+    def _indexes(self) -> set[str]:
+        folder = self._read_folder()
+        return {self._history.name_of(Path(path)) for path in folder.indexes} if folder else set()
+
+    @cached_property
+    def _keys_by_file(self) -> dict[str, list[str]]:
+        keys = defaultdict[str, list[str]](list)
+        for saved in self.record.files:
+            keys[saved.path] += saved.keys
+        return keys
+
+    @cached_property
+    def _keys_by_stem(self) -> dict[str, list[str]]:
+        keys = defaultdict(list)
+        for key in self.changes:
+            keys[PurePosixPath(key).name].append(key)
+        return keys
+
+
+def _link_again(path: Path, target: str) -> None:
+    """Make a restored file the link that it was, if that link still leads to the same bytes."""
+    leads_to = path.parent / target
+    if digest_of(leads_to) == digest_of(path) and leads_to.resolve() != path.resolve():
+        link = path.with_name(f".link{UNFINISHED_SUFFIX}")
+        link.symlink_to(target)
+        link.replace(path)

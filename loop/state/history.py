@@ -1,4 +1,4 @@
-"""A folder's `.recap/`: what each repair changed, the original files, and the lock.
+"""Saves captions into a folder, and keeps in its `.recap/` what `undo` needs.
 
 The originals are on disk before the record, and the record before any caption changes. Whether a
 file still holds a repair is told from its content, so a kill at any moment leaves nothing in doubt.
@@ -6,44 +6,330 @@ file still holds a repair is told from its content, so a kill at any moment leav
 
 import hashlib
 import os
-import stat
+import re
+import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import msgspec
 
-from recap.data.files import UNFINISHED_SUFFIX, write_whole
-from recap.errors import UsageError
-from recap.loop.repairing.changes import Change, Permission
+from recap.data.files import UNFINISHED_SUFFIX, listing, remove_tree, whole_file, write_whole
+from recap.data.folders import Entry, Folder
+from recap.data.folders.sidecars import read_sidecar
+from recap.errors import RunError, UsageError
+from recap.loop.state.layouts import read_layout
+from recap.loop.state.repair_records import (
+    NetChange,
+    Record,
+    SavedFile,
+    read_record,
+    reason_from_wording,
+)
+from recap.sample import Reason, Sample
 from recap.text.diffs import are_alike
 
-VERSION = 1
+
+@dataclass
+class Saved:
+    record: str | None = None  # the path of the job's record; None if this call changed nothing
+    run: int | None = None  # its number, for `undo --run`
+    skipped: dict[str, str] = field(default_factory=dict)  # key: why its caption was not stored
 
 
-class SavedFile(msgspec.Struct, omit_defaults=True):
-    path: str  # from the folder, with forward slashes
-    before: str | None  # SHA-256 of the original; None if the repair created the file
-    after: list[str]  # SHA-256 of each content that recap has given it
-    keys: list[str]
-    link: str | None = None  # where the original pointed, if it was a symbolic link
-    state: Literal["changed", "undone", "edited"] = "changed"
+class Recalled(NamedTuple):
+    settled: set[str]  # keys whose caption is just as a repair with these settings left it
+    dropped: tuple[str, ...]  # terms that earlier repairs took out with --drop
 
 
-class Record(msgspec.Struct, kw_only=True):
-    version: int = VERSION
-    run: int
-    time: str
-    layout: dict[str, Any]  # the settings that found the captions
-    settings: str  # a digest of those that decided the changes
-    finished: bool = False
-    files: list[SavedFile]
-    changes: list[Change]
-    undone: list[str] = []  # keys
-    declined: list[Change] = []  # struck from a plan
+class History:
+    """Keep one for a whole job: it lists the folder only once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.home = self.folder / ".recap"
+        self._listed: tuple[dict[str, Any], Folder] | None = None
+        self._cleared: set[Path] = set()
+
+    def save_captions(
+        self,
+        samples: Iterable[Sample],
+        layout: dict[str, Any],
+        *,
+        job: str,
+        settings: str = "",
+        declined: Mapping[str, Sequence[Reason]] = {},
+    ) -> Saved:
+        """Store each sample's caption, where the folder still holds the sample's `original`.
+
+        Saves of one `job` are one step for `undo`, in any process, until `finish(job)`.
+        """
+        changes = list(map(NetChange.of, samples))
+        if not changes and not declined:
+            return Saved()
+        with self.writing():
+            folder = self._read_afresh(layout, {*declined, *(change.key for change in changes)})
+            entries = folder.by_key
+            skipped = {c.key: why for c in changes if (why := _obstacle(entries.get(c.key), c))}
+            changes = [change for change in changes if change.key not in skipped]
+            writes = folder.writes({change.key: change.after for change in changes})
+            struck = [
+                NetChange(key, entries[key].caption, entries[key].caption or "", tuple(reasons))
+                for key, reasons in declined.items()
+                if key in entries
+            ]
+            if not writes and not struck:
+                return Saved(skipped=skipped)
+            record, previous = self._next_record(job, layout, settings)
+            record.changes, record.declined = changes, struck
+            keys = defaultdict[Path, list[str]](list)
+            for change in changes:
+                keys[folder.caption_path(entries[change.key])].append(change.key)
+            self._keep_originals(record, previous, writes, keys)
+            self._write(record, writes)
+        return Saved(str(self.path_of(record.run)), record.run, skipped)
+
+    def finish(self, job: str) -> None:
+        """End a job, so that the same command begins a new step for `undo`."""
+        if runs := self.runs():
+            with self.writing():
+                record = self.read(runs[-1])
+                if record.job == job and not record.finished:
+                    record.finished = True
+                    self.save(record)
+
+    def recall(self, samples: Iterable[Sample], settings: str) -> Recalled:
+        """Set each sample's `declined`: the changes that the user took back or struck before."""
+        by_key = {sample.key: sample for sample in samples}
+        records = [(record, set(record.undone)) for record in self.steps()]
+        kept = [c for record, undone in records for c in record.changes if c.key not in undone]
+        latest = {change.key: change.after for change in kept}
+        settled, taken_back = set(), []
+        for record, undone in records:
+            pending = set(record.pending)
+            taken_back += record.declined
+            for change in record.changes:
+                key = change.key
+                now = by_key[key].original if key in by_key else None
+                if key in undone or (key not in pending and now != latest[key]):
+                    taken_back.append(change)
+                if record.settings == settings and now == change.after:
+                    settled.add(key)
+        for change in taken_back:
+            if sample := by_key.get(change.key):
+                now = sample.original or ""
+                if are_alike(now, change.before or "") or are_alike(now, change.after):
+                    sample.declined = sample.declined.union(change.reasons)
+        terms = (why.subject for change in kept for why in change.reasons if why.kind == "drop")
+        return Recalled(settled, tuple(dict.fromkeys(terms)))
+
+    def runs(self) -> list[int]:
+        """The numbers of the folder's repairs, in order."""
+        runs = _numbers(listing(self.home), r"repair-(\d+)")
+        while runs and not self.path_of(runs[-1]).exists():  # killed before it had a record
+            runs.pop()
+        return runs
+
+    def steps(self) -> list[Record]:
+        """The folder's repairs, oldest first."""
+        return list(map(self.read, self.runs()))
+
+    def read(self, run: int) -> Record:
+        """Read one repair's record, with all its saves merged."""
+        record = read_record(self.path_of(run))
+        later = [number for number in self._later_saves(run) if number > record.save]
+        record.merge([read_record(self.path_of(run, number)) for number in later])
+        return record
+
+    def save(self, record: Record) -> None:
+        """Store a merged record in place of the saves that it holds."""
+        _write_record(self.path_of(record.run), record)
+        for number in self._later_saves(record.run):
+            self.path_of(record.run, number).unlink()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Refuse other repairs and undos. The system lets go of the lock if the process dies."""
+        from filelock import FileLock, Timeout
+
+        self._make_home()
+        try:
+            held = FileLock(self.home / "lock", timeout=0).acquire()
+        except Timeout:
+            raise UsageError(f"Another repair or undo is at work on {self.folder}.") from None
+        with held:
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Wait until no other thread or process writes captions here."""
+        from filelock import FileLock
+
+        self._make_home()
+        with FileLock(self.home / "write-lock"):
+            yield
+
+    def clear_unfinished(self, record: Record, files: Iterable[Path]) -> None:
+        """Remove the half-written files that a kill left beside these files and this record."""
+        own = self.path_of(record.run).parent
+        for directory in {own, own / "originals", *(file.parent for file in files)} - self._cleared:
+            for unfinished in directory.glob(f".*{UNFINISHED_SUFFIX}"):
+                if not unfinished.is_dir():
+                    unfinished.unlink(missing_ok=True)
+            self._cleared.add(directory)
+
+    def path_of(self, run: int | Record, save: int = 1) -> Path:
+        run = run if isinstance(run, int) else run.run
+        name = "record.json" if save == 1 else f"save-{save}.json"
+        return self.home / f"repair-{run:04}" / name
+
+    def original(self, record: Record, saved: SavedFile) -> Path:
+        """Where a file's original is kept, under a name that no trainer takes for a caption."""
+        name = f"{Path(saved.path).name[:80]}.{digest(saved.path.encode())[:8]}.original"
+        if saved.save > 1:
+            name = f"{saved.save}.{name}"
+        return self.path_of(record.run).with_name("originals") / name
+
+    def name_of(self, path: Path) -> str:
+        path = path.parent.resolve() / path.name
+        same_drive = path.anchor == self.folder.anchor
+        return Path(os.path.relpath(path, self.folder) if same_drive else path).as_posix()
+
+    def _read_afresh(self, layout: dict[str, Any], keys: Collection[str]) -> Folder:
+        """The folder, with the captions of `keys` as they are on disk now."""
+        folder = self._listed[1] if self._listed and self._listed[0] == layout else None
+        if not (folder and all(_refresh(folder, key) for key in keys)):
+            folder = read_layout(self.folder, layout)
+            self._listed = layout, folder
+        if not folder.entries:  # another writer has made the folder anew
+            raise self._gone()
+        return folder
+
+    def _next_record(
+        self, job: str, layout: dict[str, Any], settings: str
+    ) -> tuple[Record, Record | None]:
+        """An empty record for a job's next save, and the one of its last save."""
+        run = max(self.runs(), default=0)
+        previous = read_record(self.path_of(run)) if run else None
+        if previous is None or previous.finished or previous.job != job:
+            run, previous = run + 1, None
+            remove_tree(self.path_of(run).parent)  # originals of a save that was killed
+        elif (last := max(self._later_saves(run), default=0)) > previous.save:
+            previous = read_record(self.path_of(run, last))
+        record = Record(
+            run=run,
+            job=job,
+            save=previous.save + 1 if previous else 1,
+            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            layout=layout,
+            settings=settings,
+            files=[],
+            changes=[],
+        )
+        return record, previous
+
+    def _keep_originals(
+        self,
+        record: Record,
+        previous: Record | None,
+        writes: Mapping[Path, bytes],
+        keys: Mapping[Path, list[str]],
+    ) -> None:
+        """List the files in the record. An index that every save changes is kept only once."""
+        earlier = {saved.path: saved for saved in previous.files} if previous else {}
+        for path, content in writes.items():
+            original = path.read_bytes() if path.is_file() else None
+            saved = SavedFile(
+                self.name_of(path),
+                None if original is None else digest(original),
+                [digest(content)],
+                keys[path],
+                str(path.readlink()) if path.is_symlink() else None,
+                save=record.save,
+            )
+            is_kept = saved.path in earlier and earlier[saved.path].leads_to(saved.before)
+            if original is not None and not is_kept:
+                self._check_folder()
+                write_whole(self.original(record, saved), original)
+            record.files.append(saved)
+
+    def _write(self, record: Record, writes: Mapping[Path, bytes]) -> None:
+        path = self.path_of(record.run, record.save)
+        self.clear_unfinished(record, writes)
+        record.pending = [change.key for change in record.changes]
+        self._check_folder()
+        _write_record(path, record)
+        for file, content in writes.items():
+            self._check_folder()
+            replace_file(file, content)
+        record.pending = []
+        self._check_folder()
+        _write_record(path, record)
+
+    def _later_saves(self, run: int) -> list[int]:
+        return _numbers(listing(self.path_of(run).parent), r"save-(\d+)\.json")
+
+    def _make_home(self) -> None:
+        try:
+            self.home.mkdir(exist_ok=True)
+        except PermissionError:
+            raise UsageError(f"{self.folder} is read-only: use --out, or --dry-run.") from None
+        except FileNotFoundError:
+            raise self._gone() from None
+
+    def _check_folder(self) -> None:
+        if not self.home.is_dir():
+            raise self._gone()
+
+    def _gone(self) -> RunError:
+        return RunError(
+            f"{self.folder} was moved or emptied while recap worked: "
+            "give the command its new place."
+        )
+
+    # The interface of the old pipeline, until that is gone.
+
+    def commit(
+        self,
+        writes: Mapping[Path, bytes],
+        keys: Mapping[Path, list[str]],
+        changes: Sequence[Any],
+        declined: Sequence[Any],
+        layout: dict[str, Any],
+        settings: str,
+    ) -> Record:
+        def stored(old: Any) -> NetChange:
+            reasons = tuple(map(reason_from_wording, old.reasons))
+            return NetChange(old.key, old.before, old.after, reasons)
+
+        self._make_home()
+        record, _ = self._next_record(os.urandom(8).hex(), layout, settings)
+        record.changes, record.declined = list(map(stored, changes)), list(map(stored, declined))
+        self._keep_originals(record, None, writes, keys)
+        self._write(record, writes)
+        return record
+
+    def records(self) -> list[Any]:
+        records: list[Any] = self.steps()
+        for record in records:
+            record.changes = [
+                msgspec.structs.replace(c, reasons=tuple(map(str, c.reasons)))
+                for c in record.changes
+            ]
+        return records
+
+    def permission(self, captions: Mapping[str, str | None]) -> Any:
+        samples = {key: Sample(key, original=caption) for key, caption in captions.items()}
+        self.recall(samples.values(), "")
+        return lambda key, reason: reason not in map(str, samples[key].declined)
+
+    def settled(self, captions: Mapping[str, str | None], settings: str) -> set[str]:
+        samples = [Sample(key, original=caption) for key, caption in captions.items()]
+        return self.recall(samples, settings).settled
 
 
 def digest(content: bytes) -> str:
@@ -56,137 +342,41 @@ def digest_of(path: Path) -> str | None:
 
 def replace_file(path: Path, content: bytes) -> None:
     """Write a file whole, with the permissions that it had."""
-    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
-    write_whole(path, content)
-    if mode is not None:
-        path.chmod(mode)
+    with whole_file(path) as file:
+        if path.exists():
+            shutil.copymode(path, file.name)
+        file.write(content)
 
 
-class History:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
-        self.home = self.folder / ".recap"
+def _write_record(path: Path, record: Record) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the folder. The system lets go of the lock if the process dies."""
-        from filelock import FileLock, Timeout
 
-        try:
-            self.home.mkdir(exist_ok=True)
-        except PermissionError:
-            raise UsageError(f"{self.folder} is read-only: use --out, or --dry-run.") from None
-        lock = FileLock(self.home / "lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise UsageError(f"Another repair or undo is at work on {self.folder}.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+def _numbers(names: Iterable[str], pattern: str) -> list[int]:
+    return sorted(int(found[1]) for found in map(re.compile(pattern).fullmatch, names) if found)
 
-    def records(self) -> list[Record]:
-        """Oldest first."""
-        records = map(self._read, self.home.glob("repair-*/record.json"))
-        return sorted(records, key=lambda record: record.run)
 
-    def commit(
-        self,
-        writes: Mapping[Path, bytes],
-        keys: Mapping[Path, list[str]],
-        changes: Sequence[Change],
-        declined: Sequence[Change],
-        layout: dict[str, Any],
-        settings: str,
-    ) -> Record:
-        """Save the originals and the record, and only then write the new files."""
-        record = Record(
-            run=max((record.run for record in self.records()), default=0) + 1,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
-            layout=layout,
-            settings=settings,
-            files=[],
-            changes=list(changes),
-            declined=list(declined),
-        )
-        for path, content in writes.items():
-            original = path.read_bytes() if path.is_file() else None
-            saved = SavedFile(
-                self.name_of(path),
-                None if original is None else digest(original),
-                [digest(content)],
-                keys[path],
-                str(path.readlink()) if path.is_symlink() else None,
-            )
-            if original is not None:
-                write_whole(self.original(record, saved), original)
-            record.files.append(saved)
-        self.save(record)
-        for directory in {path.parent for path in writes}:
-            for left_by_a_kill in directory.glob(f".*{UNFINISHED_SUFFIX}"):
-                left_by_a_kill.unlink()
-        for path, content in writes.items():
-            replace_file(path, content)
-        record.finished = True
-        self.save(record)
-        return record
+def _refresh(folder: Folder, key: str) -> bool:
+    """Bring an entry up to date from its sidecar. False if only a new listing can do that."""
+    entry = folder.by_key.get(key)
+    if entry is None or not entry.writable or (entry.image and not Path(entry.image).exists()):
+        return False
+    path = folder.caption_path(entry)
+    if entry.source is None:
+        places = (path, path.with_suffix(".txt"), path.with_suffix(".caption"))
+        return not any(map(os.path.lexists, places))
+    if entry.row is not None or not path.is_file():
+        return False
+    entry.caption, entry.problems = read_sidecar(entry.source)
+    return True
 
-    def save(self, record: Record) -> None:
-        write_whole(self.path_of(record), msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
-    def path_of(self, record: Record) -> Path:
-        return self.home / f"repair-{record.run:04}" / "record.json"
-
-    def original(self, record: Record, saved: SavedFile) -> Path:
-        """Named so that no trainer takes it for a caption."""
-        name = f"{Path(saved.path).name[:80]}.{digest(saved.path.encode())[:8]}.original"
-        return self.path_of(record).with_name("originals") / name
-
-    def name_of(self, path: Path) -> str:
-        path = path.parent.resolve() / path.name
-        same_drive = path.anchor == self.folder.anchor
-        return Path(os.path.relpath(path, self.folder) if same_drive else path).as_posix()
-
-    def permission(self, captions: Mapping[str, str | None]) -> Permission:
-        """Refuses a change that was made to a caption before and is no longer in it."""
-        refused: dict[str, set[str]] = defaultdict(set)
-        records = self.records()
-        latest = {
-            change.key: change.after
-            for record in records
-            for change in record.changes
-            if change.key not in record.undone
-        }
-        for record in records:
-            undone = set(record.undone)
-            gone = [
-                change
-                for change in record.changes
-                if change.key in undone
-                or (record.finished and captions.get(change.key) != latest[change.key])
-            ]
-            for change in [*gone, *record.declined]:
-                now = captions.get(change.key) or ""
-                if are_alike(now, change.before or "") or are_alike(now, change.after):
-                    refused[change.key].update(change.reasons)
-        return lambda key, reason: reason not in refused.get(key, ())
-
-    def settled(self, captions: Mapping[str, str | None], settings: str) -> set[str]:
-        """Keys whose caption is just as a repair with these very settings left it."""
-        return {
-            change.key
-            for record in self.records()
-            if record.settings == settings
-            for change in record.changes
-            if captions.get(change.key) == change.after
-        }
-
-    def _read(self, path: Path) -> Record:
-        try:
-            fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
-            if fields.get("version") != VERSION:
-                raise UsageError(f"{path} was written by another version of recap.")
-            return msgspec.convert(fields, Record)
-        except msgspec.DecodeError as error:
-            raise UsageError(f"{path} is damaged ({error}): move its folder away.") from None
+def _obstacle(entry: Entry | None, change: NetChange) -> str | None:
+    """Why a change cannot be stored."""
+    if entry is None or (entry.image is None and change.before is None):
+        return "it was removed while recap worked"
+    if (entry.caption or "") not in (change.before or "", change.after):
+        return "it was edited while recap worked"
+    if not entry.writable:
+        return "; ".join(problem.detail for problem in entry.problems) or "it cannot be written"
+    return None

@@ -1,17 +1,19 @@
 """How a folder's captions were found, in a form that still holds after the folder has moved."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recap.data.folders import Folder, read_folder
-from recap.loop.state.history import History
 from recap.settings.shared import InputSettings
+
+if TYPE_CHECKING:
+    from recap.loop.state.history import History
 
 _PATHS = ("captions", "images_dir")
 _FIELDS = ("caption_field", "key_field")
 
 
-def layout_of(history: History, settings: InputSettings, recursive: bool) -> dict[str, Any]:
+def layout_of(history: "History", settings: InputSettings, recursive: bool) -> dict[str, Any]:
     layout: dict[str, Any] = {"recursive": recursive}
     for name in (*_PATHS, *_FIELDS):
         if value := getattr(settings, name):

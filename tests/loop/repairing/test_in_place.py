@@ -4,7 +4,6 @@ import os
 import pytest
 
 from recap import UsageError, repair, undo
-from recap.loop.state import history
 from recap.loop.state.history import History
 
 CAPTIONS = [
@@ -136,24 +135,22 @@ def test_captions_kept_elsewhere_and_links_come_back(make_set, tmp_path):
 @pytest.mark.parametrize("then", ["undo", "repair"])
 def test_a_kill_at_any_write_loses_nothing(make_set, snapshot, monkeypatch, survives, then):
     folder = make_set(CAPTIONS)
-    original, write, done = snapshot(folder), history.write_whole, []
+    original, sync, done = snapshot(folder), os.fsync, []
 
-    def dying(path, content):
+    def dying(descriptor):
         if len(done) == survives:
             raise KeyboardInterrupt
-        done.append(write(path, content))
+        done.append(sync(descriptor))
 
     with monkeypatch.context() as patch:
-        patch.setattr(history, "write_whole", dying)
-        try:
+        patch.setattr(os, "fsync", dying)
+        with pytest.raises(KeyboardInterrupt):
             repair(folder, text_only=True)
-        except KeyboardInterrupt:
-            assert survives < 8
     assert all(now in pair for now, *pair in zip(contents(folder), CAPTIONS, REPAIRED, strict=True))
     if then == "repair":
         repair(folder, text_only=True)
         assert contents(folder) == REPAIRED
-    for _ in History(folder).records():
+    for _ in History(folder).runs():
         undo(folder)
     assert snapshot(folder) == original
 
