@@ -1,6 +1,5 @@
 """All the LoRA checks of one caption set."""
 
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -9,22 +8,28 @@ from typing import Any
 from recap import __version__
 from recap.audit.lora.corpus import Corpus
 from recap.audit.lora.dataset import Dataset
+from recap.audit.lora.decisions import remembered, with_decisions
 from recap.audit.lora.distribution import check_distribution
-from recap.audit.lora.findings import RANK, Check
+from recap.audit.lora.findings import RANK, Check, Finding
 from recap.audit.lora.inference import PLACEHOLDER, infer_triggers
 from recap.audit.lora.interpretation import interpret
 from recap.audit.lora.pairing import check_pairing
 from recap.audit.lora.redundancy import check_redundancy
-from recap.audit.lora.terms import TermTable
+from recap.audit.lora.terms import Term, TermTable
 from recap.audit.lora.trainers import check_trainers
 from recap.audit.lora.trigger_check import check_triggers
 from recap.audit.lora.triggers import Triggers, TriggerUse
 from recap.audit.lora.words import words
 from recap.data.folders import Folder
 from recap.errors import UsageError
+from recap.sample import Reason
 from recap.settings.lora import LoraSettings
 
-_NAME_END = re.compile(r" [~=]+ |[,:] | \(")  # in a finding's details
+_TOLD = ("severity", "kind", "message", "effect", "action")
+
+
+def fused_reason(term: str) -> Reason:
+    return Reason("fused", term, text=f"fused: {term}")
 
 
 def audit_lora(
@@ -35,6 +40,8 @@ def audit_lora(
 ) -> "LoraAudit":
     """Audit a folder, or (key, caption) rows. `label` is what the user called the input."""
     settings.check_thresholds()
+    if isinstance(source, Folder):
+        settings = with_decisions(settings, source.root)
     if wordless := [trigger for trigger in settings.trigger if trigger and not words(trigger)]:
         raise UsageError(f"--trigger {wordless[0]!r} has no letter or digit to look for.")
     dataset = (
@@ -91,36 +98,56 @@ class LoraAudit:
 
     def flagged_terms(self) -> dict[str, list[str]]:
         """Each CRITICAL, then each WARNING term, with the keys of the captions that hold it."""
-        entries = self._dataset.entries
         flagged: dict[str, list[str]] = {}
         for term in self.terms:
             if term.needs_fixing:
-                flagged.setdefault(term.term, [entries[n].key for n in term.captions.tolist()])
+                flagged.setdefault(term.thing, self.holders(term))
         return flagged
 
-    def findings_by_key(self) -> dict[str, list[str]]:
-        """For a gallery: the CRITICAL and WARNING findings that name each caption."""
-        from recap.audit.gallery import fused_label
-
-        keys = {self._dataset.name(entry): entry.key for entry in self._dataset.entries}
-        found = {fused_label(term): holders for term, holders in self.flagged_terms().items()}
-        for fix in self.report["fixes"]:
-            if fix["severity"] != "INFO":
-                parts = (p for detail in fix["details"] for p in (detail, *_NAME_END.split(detail)))
-                found[fix["kind"].replace("_", " ")] = [keys[p] for p in parts if p in keys]
-        by_key: dict[str, list[str]] = {}
-        for label, holders in found.items():
-            for key in set(holders):
-                by_key.setdefault(key, []).append(label)
+    def findings_by_key(self) -> dict[str, list[Reason]]:
+        """The CRITICAL and WARNING findings that name each caption."""
+        found = {fused_reason(term): keys for term, keys in self.flagged_terms().items()}
+        for _, finding in self.findings:
+            if finding.severity != "INFO":
+                reason = Reason(finding.kind, text=finding.kind.replace("_", " "))
+                found.setdefault(reason, []).extend(self.keys_of(finding))
+        by_key: dict[str, list[Reason]] = {}
+        for reason, keys in found.items():
+            for key in dict.fromkeys(keys):
+                by_key.setdefault(key, []).append(reason)
         return by_key
+
+    def keys_of(self, finding: Finding) -> list[str]:
+        """The keys of the samples that a finding is about."""
+        names = finding.details if finding.files is None else finding.files
+        return [self._keys[name] for name in names if name in self._keys]
+
+    def holders(self, term: Term) -> list[str]:
+        """The keys of the captions that hold a term."""
+        return [self._dataset.entries[number].key for number in term.captions.tolist()]
+
+    @cached_property
+    def findings(self) -> list[tuple[str, Finding]]:
+        """All but the terms, gravest first, each with the name of its check."""
+        found = [(name, each) for name, check in self._checks.items() for each in check.findings]
+        return sorted(found, key=lambda item: RANK[item[1].severity])
+
+    @cached_property
+    def summary(self) -> dict[str, int]:
+        severities = [found.severity for _, found in self.findings]
+        severities += [term.severity for term in self.terms if term.needs_fixing]
+        return {"critical": severities.count("CRITICAL"), "warning": severities.count("WARNING")}
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        dataset = self._dataset
+        entries = dataset.folder.entries if dataset.folder else dataset.entries
+        return {name: e.key for e in entries for name in (e.key, dataset.name(e))}
 
     @cached_property
     def report(self) -> dict[str, Any]:
         """The JSON objects of the LoRA checks."""
-        checks, fused = self._checks(), [term for term in self.terms if term.needs_fixing]
-        findings = [(name, found) for name, check in checks.items() for found in check.findings]
-        findings.sort(key=lambda item: RANK[item[1].severity])
-        severities = [found.severity for _, found in findings] + [term.severity for term in fused]
+        checks, fused = self._checks, [term for term in self.terms if term.needs_fixing]
         return {
             "meta": self._meta(),
             "pairing": checks["pairing"].report(),
@@ -131,17 +158,20 @@ class LoraAudit:
             "interpretation": {
                 f"{term.view}\t{term.term}": interpret(term, bool(self._texts)) for term in fused
             },
-            "summary": {
-                "critical": severities.count("CRITICAL"),
-                "warning": severities.count("WARNING"),
-            },
+            "summary": self.summary,
             "trainer": checks["trainer"].report(),
             "fixes": [
-                {"check": name, **vars(found), "details": list(found.details)}
-                for name, found in findings
+                {
+                    "check": name,
+                    **{field: getattr(found, field) for field in _TOLD},
+                    "details": list(found.details),
+                    "keys": self.keys_of(found),
+                }
+                for name, found in self.findings
             ],
         }
 
+    @cached_property
     def _checks(self) -> dict[str, Check]:
         dataset, corpus, settings = self._dataset, self._corpus, self._settings
         names, bare = dataset.names, self.bare_trigger
@@ -167,6 +197,7 @@ class LoraAudit:
             "trigger_inferred": bool(self._guesses),
             "bare_trigger": self.bare_trigger,
             "fuse": list(settings.fuse),
+            "remembered": remembered(settings, folder.root) if folder else {},
             "thresholds": {
                 "critical": settings.critical_threshold,
                 "warning": settings.warn_threshold,

@@ -62,6 +62,7 @@ def _findings(figures: dict[str, Any], counts_characters: bool) -> Iterator[Find
             "Such a caption is often cut off, or written in another style.",
             "Read them.",
             [f"{outlier['file']} ({outlier['tokens']})" for outlier in outliers[:20]],
+            [outlier["file"] for outlier in outliers],
         )
     ratio = figures["type_token_ratio"]
     counts = [f"{figures['unique_tokens']:,} distinct words in {figures['total_tokens']:,}"]

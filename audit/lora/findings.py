@@ -18,6 +18,8 @@ class Finding:
     effect: str
     action: str
     details: Sequence[str] = ()
+    files: Sequence[str] | None = None
+    """The names of the samples that it is about, where `details` says more than those."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ def _findings(figures: dict[str, Any], dataset: Dataset) -> Iterator[Finding]:
             "empty or default caption; diffusion-pipe skips it and SimpleTuner stops.",
             "Write the captions, or let `recap run` write them.",
             [name + Path(file).suffix if name != file else name for name, file in missing],
+            [name for name, _ in missing],
         )
     if empty := figures["empty_captions"]:
         yield Finding(
@@ -64,6 +65,7 @@ def _findings(figures: dict[str, Any], dataset: Dataset) -> Iterator[Finding]:
             if only_marks
             else "Save them as UTF-8 with no BOM.",
             [f"{name} ({detail})" for name, detail in problems],
+            [name for name, _ in problems],
         )
     if bad := figures["bad_records"]:
         yield Finding(

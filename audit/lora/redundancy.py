@@ -97,6 +97,7 @@ def _findings(figures: dict[str, Any]) -> Iterator[Finding]:
             else "No word tells those images apart, so the model learns a blend of them.",
             "" if bare else "Add what differs in each image, or drop images that are the same.",
             [" = ".join(g["files"][:4]) + " = ..." * (len(g["files"]) > 4) for g in exact],
+            [name for group in exact for name in group["files"]],
         )
     if groups and not bare:
         pairs = len(figures["near"])
@@ -111,4 +112,5 @@ def _findings(figures: dict[str, Any]) -> Iterator[Finding]:
             "Whatever else differs between those images is learnt with no word to prompt it by.",
             "Describe the pose, framing or setting that sets each apart.",
             [" ~ ".join(group[:4]) + " ~ ..." * (len(group) > 4) for group in groups],
+            [name for group in groups for name in group],
         )

@@ -1,6 +1,6 @@
 """Document frequency: in what share of the captions each term stands, and how grave that is."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,11 +11,12 @@ from recap.audit.lora.corpus import Corpus, Mask, Numbers, distinct
 from recap.audit.lora.findings import RANK, Severity
 from recap.audit.lora.phrases import Commonness, Shared, segment_term, shared_terms
 from recap.audit.lora.vocabulary import RELATIONAL_WORDS, names_nothing
-from recap.audit.lora.words import Words, holds, is_unspaced, joined, parts
+from recap.audit.lora.words import Words, core_of, holds, is_unspaced, joined, parts, words
 from recap.settings.lora import LoraSettings
 
 MOST_FILES = 5_000  # named in one row of the JSON report
 _SMALLEST_SUBJECT = 5  # captions; in fewer, every word looks common
+_PARSED = 60  # of the captions that hold a term, to see what it stands for
 _VIEWS = {0: "segment", 1: "unigram", 2: "bigram", 3: "trigram"}
 _VIEW_ORDER = {"segment": 0, "trigram": 1, "bigram": 2, "unigram": 3}
 _REASONS = {"EXPECTED": "declared trigger/class word", "INTENDED": "declared --fuse"}
@@ -42,6 +43,13 @@ class Term:
     suppressed_reason: str | None = None
     subsumed_by: str | None = None
     declared: bool = False
+    stands_for: list[str] | None = None
+    """For a fragment such as "a white", the commonest of the things that it is part of."""
+
+    @property
+    def thing(self) -> str:
+        """The term as a person would name it: "painting" for "a painting"."""
+        return self.term if "segment" in self.views else core_of(self.term)
 
     @property
     def df(self) -> int:
@@ -78,6 +86,8 @@ class Term:
             "weighted_ratio": self.weighted_ratio,
             "by_trigger": self.by_trigger,
             "subject": self.subject,
+            "thing": self.thing if self.stands_for is None else None,
+            "stands_for": self.stands_for,
         }
 
 
@@ -112,6 +122,8 @@ class TermTable:
             self._measure(term)
             self._classify(term)
         _fold_fragments(self.terms)
+        if not settings.no_stopwords:
+            self._keep_things((*subjects, *class_words))
         self.terms.sort(
             key=lambda t: (RANK[t.severity], bool(t.subsumed_by), -t.df, -len(t.words), t.term)
         )
@@ -137,11 +149,11 @@ class TermTable:
         weights += [self._repeats] if self._repeats.min() != self._repeats.max() else []
         commonness = Commonness(weights, self._settings.info_threshold)
         found = list(shared_terms(corpus, commonness, self._settings.ngram_max, declared))
-        for words in declared:
-            found += self._declared_views(words)
+        for spelt in declared:
+            found += self._declared_views(spelt)
         merged: dict[tuple[str, int], Term] = {}
-        for text, words, length, captions in sorted(found, key=lambda shared: not shared.length):
-            term = merged.setdefault((text, len(captions)), Term(text, words, length, [], captions))
+        for text, spelt, length, captions in sorted(found, key=lambda shared: not shared.length):
+            term = merged.setdefault((text, len(captions)), Term(text, spelt, length, [], captions))
             if (view := _VIEWS.get(length, f"{length}-gram")) not in term.views:
                 term.views.append(view)
         terms, seen = list(merged.values()), {text for text, _ in merged}
@@ -165,6 +177,74 @@ class TermTable:
 
     def _captions_with(self, words: Words) -> Numbers:
         return distinct(self._corpus.caption[self._corpus.find(words, "segment")])
+
+    def _keep_things(self, lead: Words) -> None:
+        """Leave one CRITICAL or WARNING term for each thing, and make INFO of what names none."""
+        grave = [t for t in self.terms if t.flagged and t.severity != "INFO"]
+        meanings: dict[Term, tuple[str | None, list[str]]] = {}
+        leaders: dict[str, Term] = {}
+        whole: set[str] = set()
+        for term in sorted(grave, key=lambda t: (-t.df, -len(t.words), t.term)):
+            if term.subsumed_by not in whole:
+                term.subsumed_by, meanings[term] = None, self._meaning(term, lead)
+                if meanings[term][0] == term.thing:
+                    whole.add(term.term)
+                    leaders.setdefault(term.thing, term)
+        for term, (name, _) in meanings.items():
+            if name and name != term.thing:
+                leaders[name] = self._row_for(name, leaders.get(name), lead)
+        for term, (name, others) in meanings.items():
+            leader = leaders.get(name) if name else None
+            if leader is term:
+                continue
+            if leader and not leader.flagged:  # a piece of a declared term
+                term.severity, term.flagged = leader.severity, False
+                term.suppressed_reason = leader.suppressed_reason
+            if leader and (RANK[leader.severity] <= RANK[term.severity] or name == term.thing):
+                term.subsumed_by = leader.term
+            else:
+                term.severity, term.stands_for = "INFO", others
+
+    def _meaning(self, term: Term, lead: Words) -> tuple[str | None, list[str]]:
+        """The thing that a term stands for often enough to flag, and the commonest of all."""
+        if "segment" in term.views or not term.term.isascii():
+            return term.thing, []
+        from recap.audit.lora.things import stands_for  # the parser takes a moment to load
+
+        texts = [self._corpus.texts[n] for n in term.captions[:: -(-term.df // _PARSED)].tolist()]
+        uses = Counter(name for text in texts for name in stands_for(text, term.term, lead))
+        share = term.p_given_trigger if term.subject else term.df_ratio
+        ranks = {
+            name: RANK[severity_of(share * (count / len(texts)), self._settings)]
+            for name, count in uses.items()
+        }
+        if 2 * uses[term.thing] > len(texts):  # the parser misses a use now and then
+            ranks[term.thing] = RANK[term.severity]
+        names = sorted(uses, key=lambda name: (ranks[name], -name.count(" "), -uses[name], name))
+        commonest = sorted(uses, key=lambda name: (-uses[name], name))[:3]
+        return (names[0] if names and ranks[names[0]] < RANK["INFO"] else None), commonest
+
+    def _row_for(self, name: str, known: Term | None, lead: Words) -> Term:
+        """A thing's row: that of its words, unless other wordings of it make it graver."""
+        from recap.audit.lora.things import things_in
+
+        if known and (known.severity == "CRITICAL" or "claim" in known.views):
+            return known
+        corpus, spelt = self._corpus, words(name)
+        held = corpus.mask(self._captions_with(spelt))
+        possible = np.all([corpus.holding((word,)) for word in spelt], axis=0) & ~held
+        for number in np.flatnonzero(possible).tolist():
+            held[number] = name in things_in(corpus.texts[number], lead)
+        term = Term(name, spelt, len(spelt), ["claim"], np.flatnonzero(held))
+        self._measure(term)
+        self._classify(term)
+        if known and RANK[known.severity] <= RANK[term.severity]:
+            return known
+        for other in self.terms:
+            if other.term == name:
+                other.subsumed_by = name
+        self.terms.append(term)
+        return term
 
     def _measure(self, term: Term) -> None:
         def share(weights: Numbers | Mask) -> float:

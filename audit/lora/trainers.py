@@ -165,6 +165,7 @@ def _files(dataset: Dataset, folder: Folder) -> Iterator[Finding]:
             "Which one is trained on depends on the trainer and its settings.",
             "Remove the one that you do not mean.",
             seconds,
+            [entry.key for entry in troubled if entry.has("second_caption")],
         )
     if mismatched := [dataset.name(entry) for entry in troubled if entry.has("name_mismatch")]:
         yield Finding(
@@ -256,6 +257,7 @@ def _overflow(dataset: Dataset, triggers: tuple[str, ...], name: str) -> Iterato
         "The trainer cuts off the rest, so what it describes is learnt with no words for it.",
         "Shorten them, with what matters most first.",
         [f"{dataset.names[n]} ({counts[n]})" for n in sorted(over, key=lambda n: -counts[n])],
+        [dataset.names[n] for n in over],
     )
     lost = [
         dataset.names[number]

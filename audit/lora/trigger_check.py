@@ -102,6 +102,10 @@ def _spelling(figures: dict[str, Any]) -> Iterator[Finding]:
             if variant["replaces_trigger"] == replacing
         ]
 
+    def files_of(replacing: bool) -> list[str]:
+        variants = (each for each in figures["variants"] if each["replaces_trigger"] == replacing)
+        return [name for variant in variants for name in variant["files"]]
+
     if typos := listed(replacing=True):
         yield Finding(
             "CRITICAL",
@@ -110,6 +114,7 @@ def _spelling(figures: dict[str, Any]) -> Iterator[Finding]:
             "The text encoder reads each as another word, which those images then train.",
             "Correct them; `recap repair` does so for a declared trigger.",
             typos,
+            files_of(replacing=True),
         )
     if lookalikes := listed(replacing=False):
         yield Finding(
@@ -120,6 +125,7 @@ def _spelling(figures: dict[str, Any]) -> Iterator[Finding]:
             "A stray copy takes a share of what the trigger should learn.",
             "Remove any that is a slip.",
             lookalikes,
+            files_of(replacing=False),
         )
     for each in figures["triggers"]:
         if files := each["respelt_files"]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from recap.audit.lora.vocabulary import names_nothing
 from recap.text.units import combining_marks
 
 Words = tuple[str, ...]
@@ -95,6 +96,13 @@ def joined(term: Sequence[str]) -> str:
 def parts(term: Sequence[str]) -> Words:
     """The words with each `blue_hair` taken apart."""
     return tuple(part for word in term for part in word.split("_") if part)
+
+
+def core_of(term: str) -> str:
+    """What a run of words is about: "soft lighting" for "in soft lighting"."""
+    each = term.split()
+    named = [place for place, word in enumerate(each) if not names_nothing(word)]
+    return " ".join(each[named[0] : named[-1] + 1]) if named else term
 
 
 def holds(whole: Sequence[str], part: Sequence[str]) -> bool:

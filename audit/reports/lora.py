@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from recap.audit.lora.findings import counted, some
+from recap.audit.lora.findings import counted, option, some
 from recap.audit.lora.words import parts, words
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Table, Text
+from recap.settings.base import flag
 from recap.settings.lora import LoraSettings
 
 Report = Mapping[str, Any]
@@ -30,6 +31,7 @@ def lora_blocks(report: Report, settings: LoraSettings) -> list[Block]:
     return [
         Paragraph(_verdict(report["summary"])),
         Paragraph(_about(report)),
+        *remembered_blocks(report["meta"]["remembered"]),
         *_to_fix(report, fused, settings),
         *_fused_terms(report, fused, settings),
         *_term_table(report, settings),
@@ -59,6 +61,13 @@ def lora_comparison_blocks(reports: Sequence[Report], settings: LoraSettings) ->
     ]
     blocks += [Heading("CRITICAL findings"), Items(failing)] if failing else []
     return [*blocks, _dim("Fewer findings mean more varied captions, not always a better LoRA.")]
+
+
+def remembered_blocks(remembered: Mapping[str, Sequence[str]]) -> list[Block]:
+    """Name the decisions of an earlier review that were followed."""
+    flags = [option(flag(name), term) for name, terms in remembered.items() for term in terms]
+    said: Text = ["Remembered from `recap review`: ", Span(" ".join(flags), "code"), "."]
+    return [Paragraph(said)] if flags else []
 
 
 def _verdict(summary: Report) -> Text:
@@ -99,7 +108,7 @@ def _to_fix(report: Report, fused: list[Report], settings: LoraSettings) -> Iter
         # Fused terms come after what stops or derails a trainer, and before the rest.
         early = [found for found in findings if found["check"] in ("pairing", "trigger")]
         items += [_finding(found, settings) for found in early]
-        if terms := [f"'{row['term']}'" for row in fused if row["severity"] == severity]:
+        if terms := [f"'{row['thing']}'" for row in fused if row["severity"] == severity]:
             how = "nearly every caption" if severity == "CRITICAL" else "most captions"
             subject = counted(len(terms), "term is", "terms are")
             items.append(
@@ -129,13 +138,13 @@ def _fused_terms(report: Report, fused: list[Report], settings: LoraSettings) ->
     for row in explained:
         reading = report["interpretation"][f"{row['view']}\t{row['term']}"]
         item: list[str | Span] = [Span(row["severity"], _STYLES[row["severity"]]), " "]
-        item += [Span(row["term"], "code"), f" is in {_share(row, report['df']['n_captions'])}."]
+        item += [Span(row["thing"], "code"), f" is in {_share(row, report['df']['n_captions'])}."]
         item += [f" {note}" for note in reading["notes"] if note not in said_before]
         said_before |= dict.fromkeys(reading["notes"], "")
         if settings.list_files:
             files = some(row["files"], settings.list_files, row["df"])
-            earlier = said_before.setdefault("\n".join(row["files"]), row["term"])
-            same = earlier != row["term"] and len(files) > 40
+            earlier = said_before.setdefault("\n".join(row["files"]), row["thing"])
+            same = earlier != row["thing"] and len(files) > 40
             item += (
                 [f" Same files as '{earlier}'."]
                 if same
@@ -202,6 +211,8 @@ def _has_own_row(row: Report) -> bool:
 
 def _remark(row: Report, rows: list[Report]) -> str:
     remarks = [f"with {row['subject']}"] if row["subject"] and row["flagged"] else []
+    if row["stands_for"] is not None:
+        remarks.append(f"part of {some(row['stands_for'], 2)}" if row["stands_for"] else "no thing")
     if row["flagged"]:
         fragments = [r["term"] for r in rows if r["subsumed_by"] == row["term"] and r["flagged"]]
         remarks += [f"also {some(fragments, 3)}"] if fragments else []

@@ -31,7 +31,7 @@ class LoraSettings(SubjectSettings):
         Annotated[float, Meta(ge=0)],
         about("Two captions that share this much of their words are near-duplicates.", "SHARE"),
     ] = 0.9
-    no_stopwords: Annotated[bool, about("Flag function and relational words too.")] = False
+    no_stopwords: Annotated[bool, about("Flag function words and fragments too.")] = False
     list_files: Annotated[Count, about("Files to name for each finding; 0 names none.")] = 10
     max_rows: Annotated[Count, about("Rows of the term table; declared terms always show.")] = 60
     max_interpret: Annotated[Count, about("Flagged terms to explain.")] = 12
