@@ -24,6 +24,7 @@ from recap.data.folders import Folder
 from recap.errors import UsageError
 from recap.sample import Reason
 from recap.settings.lora import LoraSettings
+from recap.text.structure import as_prose
 
 _TOLD = ("severity", "kind", "message", "effect", "action")
 
@@ -63,7 +64,7 @@ class LoraAudit:
             encoder,
         )
         declared = tuple({words(text): text for text in settings.trigger if text}.values())
-        texts = [entry.caption or "" for entry in dataset.entries]
+        texts = [as_prose(entry.caption or "") for entry in dataset.entries]
         if declared:
             texts = [PLACEHOLDER.sub(lambda _: declared[0], t) if "[" in t else t for t in texts]
         self._corpus = corpus = Corpus(texts)
@@ -104,7 +105,10 @@ class LoraAudit:
                 flagged.setdefault(term.thing, self.holders(term))
         return flagged
 
-    def findings_by_key(self) -> dict[str, list[Reason]]:
+    def findings_by_key(self) -> dict[str, list[str]]:
+        return {key: list(map(str, found)) for key, found in self.reasons_by_key().items()}
+
+    def reasons_by_key(self) -> dict[str, list[Reason]]:
         """The CRITICAL and WARNING findings that name each caption."""
         found = {fused_reason(term): keys for term, keys in self.flagged_terms().items()}
         for _, finding in self.findings:
@@ -176,7 +180,7 @@ class LoraAudit:
         dataset, corpus, settings = self._dataset, self._corpus, self._settings
         names, bare = dataset.names, self.bare_trigger
         return {
-            "pairing": check_pairing(dataset),
+            "pairing": check_pairing(dataset, self.lead_words),
             "trigger": check_triggers(self._triggers, corpus, names, settings.class_word),
             "redundancy": check_redundancy(corpus, names, settings.jaccard, bare),
             "trainer": check_trainers(

@@ -27,8 +27,8 @@ def interpret(term: Term, has_trigger: bool) -> dict[str, Any]:
             f"If '{suggestion}' is the trigger, say so with {option('--trigger', suggestion)}."
         )
     return {
-        "question": f"Does each of these {term.df:,} images show '{term.thing}'? Where some do not, "
-        "correct their captions. If all do, add images without it, or accept it with "
+        "question": f"Does each of these {term.df:,} images show '{term.thing}'? Where some do "
+        "not, correct their captions. If all do, add images without it, or accept it with "
         f"{option('--fuse', term.thing)}.",
         "notes": notes,
         "possible_trigger": suggestion,

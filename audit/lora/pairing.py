@@ -6,11 +6,12 @@ from typing import Any
 
 from recap.audit.lora.dataset import Dataset
 from recap.audit.lora.findings import Check, Finding, counted
+from recap.audit.lora.unusable import unusable_captions
 
 _UNREADABLE = ("bom", "bad_encoding", "unreadable")
 
 
-def check_pairing(dataset: Dataset) -> Check:
+def check_pairing(dataset: Dataset, lead: tuple[str, ...]) -> Check:
     named = list(zip(dataset.names, dataset.entries, strict=True))
     figures: dict[str, Any] = {
         "captions": len(named),
@@ -29,7 +30,7 @@ def check_pairing(dataset: Dataset) -> Check:
         ],
         "bad_records": dataset.folder.bad_records if dataset.folder else [],
     }
-    return Check(figures, list(_findings(figures, dataset)))
+    return Check(figures, [*unusable_captions(dataset, lead), *_findings(figures, dataset)])
 
 
 def _findings(figures: dict[str, Any], dataset: Dataset) -> Iterator[Finding]:

@@ -207,7 +207,8 @@ class TermTable:
 
     def _meaning(self, term: Term, lead: Words) -> tuple[str | None, list[str]]:
         """The thing that a term stands for often enough to flag, and the commonest of all."""
-        if "segment" in term.views or not term.term.isascii():
+        is_segment = "segment" in term.views
+        if (is_segment and not {"is", "are"}.intersection(term.words)) or not term.term.isascii():
             return term.thing, []
         from recap.audit.lora.things import stands_for  # the parser takes a moment to load
 
@@ -220,6 +221,8 @@ class TermTable:
         }
         if 2 * uses[term.thing] > len(texts):  # the parser misses a use now and then
             ranks[term.thing] = RANK[term.severity]
+        if is_segment and min(ranks.values(), default=9) > RANK[term.severity]:
+            return term.thing, []  # a stock clause
         names = sorted(uses, key=lambda name: (ranks[name], -name.count(" "), -uses[name], name))
         commonest = sorted(uses, key=lambda name: (-uses[name], name))[:3]
         return (names[0] if names and ranks[names[0]] < RANK["INFO"] else None), commonest

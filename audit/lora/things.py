@@ -43,7 +43,9 @@ def _is_whole(run: list[_Word]) -> bool:
         return False
     if first.phrase is last.phrase:
         return last.token is last.phrase.head or first.token in last.phrase.name
-    return first.token.word.endswith("ing") and last.token.word in ("camera", "viewer")
+    if last.token.word in ("camera", "viewer"):
+        return first.token.word.endswith("ing")
+    return len(run) == 2 and not first.token.word.endswith("ing")  # misread, as "erect ears" is
 
 
 @lru_cache(maxsize=1 << 12)

@@ -9,7 +9,8 @@ from recap.audit.lora import redundancy, terms
 
 
 @pytest.mark.parametrize("seed", range(80))
-def test_generated_sets_get_the_same_report(tmp_path, audit, baseline, seed):
+def test_generated_sets_get_the_same_report(monkeypatch, tmp_path, audit, baseline, seed):
+    monkeypatch.setattr(terms.TermTable, "_keep_things", lambda *_: None)  # see test_things.py
     options = generate_set(tmp_path, seed)
     ours = json.loads(json.dumps(audit(tmp_path, **options).report))
     assert disagreements(baseline(tmp_path, **options), ours) == []
@@ -95,6 +96,19 @@ def test_words_and_phrases_are_seen_in_other_scripts(audit, baseline, sentence, 
     captions = [f"sks1, {sentence.format(n, n + 50)}" for n in range(10)]
     assert severities(baseline(captions, trigger="sks1")) == {}
     assert severities(audit(captions, trigger="sks1").report) == {term: "CRITICAL"}
+
+
+def test_a_fragment_of_several_things_is_not_critical(audit, baseline):
+    things = ["plate", "cup", "wall", "door", "shirt"]
+    captions = [f"sks1 near a white {thing}" for thing in things]
+    assert severities(baseline(captions, trigger="sks1"))["near a white"] == "CRITICAL"
+    assert set(severities(audit(captions, trigger="sks1").report).values()) == {"INFO"}
+
+
+def test_a_refusal_is_critical(audit, baseline):
+    captions = [*varied("sks1"), "sks1, I'm sorry, but I can't describe this image."]
+    assert baseline(captions, trigger="sks1")["summary"]["critical"] == 0
+    assert findings(audit(captions, trigger="sks1").report)["refusal"]["keys"] == ["010"]
 
 
 def test_dress_is_a_thing(audit, baseline):
