@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
     for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+}
+RELEASED = {
+    f"0.1.0 {section.splitlines()[0]}": section
+    for section in (ROOT / "tests/fixtures/examples_0.1.0.md").read_text("utf-8").split("\n## ")[1:]
 }
 HELP = [[name] for name in COMMANDS if name != "pool"] + [["pool", "build"]]
 NEEDS_A_CLUSTER = re.compile(r"s3://|--ray|--config|@http")
@@ -75,19 +80,29 @@ def run_examples(text, server):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page, text in PAGES.items() if "recap " in text and "benchmarks" not in page]
+    "page",
+    [*RELEASED, *(page for page in PAGES if "benchmarks" not in page)],
 )
 def test_the_commands_and_python_of_a_page(page, workspace, server, monkeypatch):
-    text = PAGES[page]
+    text = (PAGES | RELEASED)[page]
     run_examples(text, server)
     monkeypatch.setattr(recap, "run", partial(recap.run, server=server.url), raising=False)
     for code in re.findall(r"```python\n(.*?)```", text, re.S):
-        exec(code.replace('"captioned"', '"by-python"'), {})
+        shutil.rmtree("captioned", ignore_errors=True)  # begun with other settings
+        exec(code, {})
 
 
 @pytest.mark.parametrize("command", HELP, ids=" ".join)
 def test_the_examples_of_each_help(command, workspace, server):
     assert run_examples(recap_cli(*command, "--help").stdout.partition("Examples:")[2], server)
+
+
+def test_every_released_flag_is_still_taken():
+    for words, flags in json.loads((ROOT / "tests/fixtures/flags_0.1.0.json").read_text()).items():
+        command = main
+        for word in words.split():
+            command = command.get_command(None, word)
+        assert not set(flags.split()).difference(*(option.opts for option in command.params))
 
 
 def test_the_settings_page_is_current():
