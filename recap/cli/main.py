@@ -1,7 +1,11 @@
 """The `recap` command: finds the subcommand, and turns errors into exit codes."""
 
 import io
+import os
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
@@ -26,16 +30,40 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"recap.cli.{cmd_name}"), cmd_name)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exit_codes(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        try:
+        with _exit_codes(ctx):
             super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly when the reader of stdout has gone
-        except (RecapError, OSError) as error:
-            click.echo(f"recap: {printable(without_secrets(str(error)))}", err=True)
-            ctx.exit(error.exit_code if isinstance(error, RecapError) else 3)
-        except KeyboardInterrupt:
-            ctx.exit(130)
+
+
+@contextmanager
+def _exit_codes(ctx: click.Context) -> Iterator[None]:
+    """End with a message and a code: a traceback would exit with 1, as a missed target does."""
+    try:
+        yield
+    except (click.ClickException, click.exceptions.Exit, SystemExit, BrokenPipeError):
+        raise  # click ends quietly when the reader of stdout has gone
+    except KeyboardInterrupt:
+        ctx.exit(130)
+    except BaseException as error:  # a panic in a Rust library is no Exception
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        click.echo(f"recap: {printable(without_secrets(_message(error)))}", err=True)
+        ctx.exit(error.exit_code if isinstance(error, RecapError) else 3)
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, RecapError | OSError):
+        return str(error)
+    if os.environ.get("RECAP_TRACEBACK"):
+        return "".join(traceback.format_exception(error))
+    return (
+        f"An unforeseen error stopped the work ({type(error).__name__}: {error}). "
+        "To see where it arose, set RECAP_TRACEBACK=1."
+    )
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
