@@ -1,12 +1,13 @@
 """Several caption sets side by side, at one budget and one size."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import hypot
 from typing import Any
 
 import numpy as np
 
+from recap.audit.headline import with_headline
 from recap.audit.matching import Matched, Rows, match
 from recap.audit.one_set import audit_set
 from recap.audit.report import FORMAT, Report, figure_of, rounded, signature
@@ -19,6 +20,7 @@ from recap.audit.surface.stats import BLOCK, SurfaceStats, text_hashes
 from recap.audit.surface.threads import in_threads
 from recap.audit.surface.windows import Mask, Units
 from recap.audit.targets import WORD_MEASURES, fewest_captions, has_words
+from recap.audit.wording import WORDINGS
 from recap.cluster import Cluster
 from recap.data.batches import encodable
 from recap.data.captions import Source
@@ -26,6 +28,7 @@ from recap.settings.audit import AuditSettings
 from recap.text.encoders import load_encoder
 
 LENGTH_TOLERANCE = 1.05  # the ratio of mean window lengths up to which they count as equal
+_JUNK_SHARE = 0.2
 _HALVES = 100
 _FEWEST_CAPTIONS = 10
 _NO_BETTER_SIDE = ("mean_units", "eligibility")
@@ -47,31 +50,41 @@ def compare_sets(
     pools: Sequence[Pool],
     cluster: Cluster | None,
 ) -> Report:
-    """`compare` holds each set's own report, and `comparison` the matched figures."""
+    """Audit each set (`compare`), and match their figures (`comparison`)."""
     reports = [
         audit_set(s, name, settings, pools, cluster) for s, name in zip(sets, names, strict=True)
     ]
     guessed = [word for report in reports for word in report["input"]["guessed_lead"]]
     matched = match(sets, settings.lead_words)
     n, budgets = len(matched.rows[0][0]), settings.budgets
-    windows = (
-        [_at_budget(matched, b, settings, pools, reports, guessed) for b in budgets] if n else []
-    )
+    junk = [place for place, report in enumerate(reports) if _is_junk(report["surface"])]
+    windows = [_at_budget(matched, b, settings, pools, reports, guessed, junk) for b in budgets if n]
     claims = reports[0]["claims"]
+    rows = windows[0]["figures"] if windows else []
+    counted = [row for row in rows if not row["figure"].startswith("pools.")]
     comparison = {
         "sets": [encodable(name) for name in names],
         "n": n,
         "paired": matched.paired,
         "shared_keys": matched.shared_keys,
         **(windows[0] if windows else {"budget": budgets[0], "figures": []}),
+        "junk": junk,
+        "figures_won": [sum(p in row["best"] for row in counted) for p in range(len(sets))],
         "sweep": sorted(windows, key=lambda window: window["budget"]) if len(windows) > 1 else [],
     }
-    return {
+    report = {
         "format": FORMAT,
         "signature": signature(budgets[0], n, pools, claims and claims["extractor"]),
         "comparison": rounded(comparison),
         "compare": reports,
     }
+    return with_headline(report)
+
+
+def _is_junk(surface: Mapping[str, Any]) -> bool:
+    """Tell whether so many captions are unusable that the set's other figures say nothing."""
+    unusable = (surface.get(name, 0) for name in RATES if WORDINGS[name].grave)
+    return not surface["captions"] or sum(unusable) >= _JUNK_SHARE
 
 
 def _at_budget(
@@ -81,6 +94,7 @@ def _at_budget(
     pools: Sequence[Pool],
     reports: Sequence[Report],
     guessed: Sequence[str],
+    junk: Sequence[int],
 ) -> dict[str, Any]:
     n = len(matched.rows[0][0])
     size = min(n, BLOCK)  # the spread is measured on one block, and scaled to the whole
@@ -94,7 +108,8 @@ def _at_budget(
 
     wholes, parts = zip(*in_threads(measure, range(len(reports))), strict=True)
     lengths = [whole["mean_window_units"] for whole in wholes]
-    obstacles = {"unequal lengths": max(lengths) > LENGTH_TOLERANCE * min(lengths)}
+    sound = [length for place, length in enumerate(lengths) if place not in junk] or lengths
+    obstacles = {"unequal lengths": max(sound) > LENGTH_TOLERANCE * min(sound)}
     obstacles["no word spaces"] = not all(map(has_words, wholes))
     pairs = list(combinations(range(len(wholes)), 2))
     rows = []
@@ -103,9 +118,9 @@ def _at_budget(
         values = [figure_of(whole, figure) for whole in wholes]
         if any(value is not None for value in values):
             errors = {(a, b): _error(figure, parts[a], parts[b], size / n) for a, b in pairs}
-            rows.append(_row(figure, values, errors, n, obstacles))
+            rows.append(_row(figure, values, errors, n, obstacles, junk))
     if budget == settings.budgets[0] and settings.counts_claims:
-        rows += _claim_rows([report["claims"] for report in reports], pairs, obstacles)
+        rows += _claim_rows([report["claims"] for report in reports], pairs, obstacles, junk)
     winners = [row["winner"] for row in rows if row["figure"] in of_pools[: len(pools)]]
     return {
         "budget": budget,
@@ -144,7 +159,7 @@ def _on_halves(
 
 
 def _error(figure: str, first: list[Figures], second: list[Figures], share: float) -> float | None:
-    """The standard error of a difference, when the halves were drawn from this share of the set."""
+    """Give the standard error of a difference, from halves of this share of the set."""
     both = ((a[figure], b[figure]) for a, b in zip(first, second, strict=True))
     error = spread([b - a for a, b in both if a is not None and b is not None])
     return None if error is None else error * share**0.5
@@ -156,11 +171,12 @@ def _row(
     errors: dict[Pair, float | None],
     n: int,
     obstacles: dict[str, bool],
+    junk: Sequence[int],
 ) -> dict[str, Any]:
-    """A set wins when its difference from every other is on the better side, interval and all."""
+    """Compare one figure. The best sets are those that no other beats, interval and all."""
     kind = figure.rpartition(".")[2]
     sign = 1 if kind in _HIGHER_IS_BETTER else -1
-    differences, wins = [], [0] * len(values)
+    differences, beaten = [], set()
     for (a, b), error in errors.items():
         change = None if values[a] is None or values[b] is None else values[b] - values[a]
         interval = (
@@ -168,31 +184,37 @@ def _row(
         )
         differences.append({"sets": [a, b], "difference": change, "interval": interval})
         if interval and (interval[0] > 1e-9 or interval[1] < -1e-9):
-            wins[b if sign * interval[0] > 0 else a] += 1
+            winner, loser = (b, a) if sign * interval[0] > 0 else (a, b)
+            beaten |= set() if winner in junk else {loser}
+    best = [p for p, value in enumerate(values) if value is not None and p not in {*beaten, *junk}]
     no_winner = None
     if kind in _NO_BETTER_SIDE:
         no_winner = "neither is better"
+    elif junk and len(values) - len(junk) < 2 and not (WORDINGS[kind].grave and beaten and best):
+        no_winner = "junk"  # which scores well on most figures, for the wrong reason
     elif obstacles["no word spaces"] and kind in (*WORD_MEASURES, *_BY_LENGTH):
         no_winner = "no word spaces"
     elif n < max(fewest_captions(figure), _FEWEST_CAPTIONS):
         no_winner = "too few captions"
     elif obstacles["unequal lengths"] and kind in _BY_LENGTH:
         no_winner = "unequal lengths"
-    elif max(wins) < len(values) - 1:
+    elif not best or not (beaten if WORDINGS[kind].grave else beaten.difference(junk)):
         no_winner = "too close"
+    best = [] if no_winner else best
     return {
         "figure": figure,
         "values": values,
         "differences": differences,
-        "winner": None if no_winner else wins.index(max(wins)),
-        "no_winner": no_winner,
+        "best": best,
+        "winner": best[0] if len(best) == 1 else None,
+        "no_winner": "tie" if len(best) > 1 else no_winner,
     }
 
 
 def _claim_rows(
-    claims: list[Any], pairs: list[Pair], obstacles: dict[str, bool]
+    claims: list[Any], pairs: list[Pair], obstacles: dict[str, bool], junk: Sequence[int]
 ) -> list[dict[str, Any]]:
-    """These are means, which do not depend on size, so they come from the whole sets."""
+    """Compare the claim figures of the whole sets: as means, they do not depend on size."""
     finals = [each["final"] for each in claims]
     wanted = [("claims_per_caption", "per_caption", claims)]
     if all(finals) and len({final["name"] for final in finals}) == 1:
@@ -202,7 +224,7 @@ def _claim_rows(
         intervals = [each[f"{name}_ci"] for each in holders]
         errors = {(a, b): _joint_error(intervals[a], intervals[b]) for a, b in pairs}
         n = min(each["captions"] for each in claims)
-        rows.append(_row(figure, [holder[name] for holder in holders], errors, n, obstacles))
+        rows.append(_row(figure, [holder[name] for holder in holders], errors, n, obstacles, junk))
     return rows
 
 
@@ -213,7 +235,7 @@ def _joint_error(first: list[float] | None, second: list[float] | None) -> float
 
 
 def _fair_budget(matched: Matched, budget: int, lead: tuple[str, ...]) -> int:
-    """The largest budget, up to this one, at which the sets' windows are equally long."""
+    """Find the largest budget, up to this one, at which the sets' windows are equally long."""
     lengths = np.array([Units.of(without_lead(c[:BLOCK], lead)).lengths for _, c in matched.rows])
     for shorter in range(min(budget, int(lengths.max())), 0, -1):
         means = np.minimum(lengths, shorter).mean(axis=1)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recap import __version__
+from recap.audit.headline import exit_code as exit_code
 from recap.audit.outliers import standing_out
 from recap.audit.surface.pools import Pool
-from recap.audit.targets import missed, verdicts
+from recap.audit.targets import verdicts
 
 FORMAT = "recap-audit/1"
 _DIGITS = 10  # past these, processors differ
@@ -23,7 +24,7 @@ def make_report(
     pools: Sequence[Pool] = (),
     shards: Sequence[Mapping[str, Any]] = (),
 ) -> Report:
-    """Each of `shards` is a `name` with that shard's plain figures."""
+    """Build the report of one set. Each of `shards` is a `name` with that shard's plain figures."""
     extractor = claims["extractor"] if claims else None
     outliers = zip(shards, standing_out(shards), strict=True)
     return {
@@ -38,24 +39,15 @@ def make_report(
 
 
 def signature(budget: int, n: int, pools: Sequence[Pool], extractor: str | None) -> str:
-    """Two figures are comparable when their signatures are equal."""
+    """Describe how figures were taken: those with equal signatures are comparable."""
     names = ",".join(f"{pool.name}.{pool.digest}" for pool in pools)
     return (
         f"recap:{__version__}|budget:{budget}|n:{n}|pools:{names}|extractor:{extractor or 'none'}"
     )
 
 
-def exit_code(report: Report, gate: bool = False) -> int:
-    """1 for a CRITICAL finding; with `gate`, also for a missed target or a bad record."""
-    if "compare" in report:
-        return max(exit_code(each, gate) for each in report["compare"])
-    critical = report.get("summary", {}).get("critical")
-    flawed = missed(report["verdicts"]) or report.get("input", {}).get("bad_records")
-    return int(bool(critical or (gate and flawed)))
-
-
 def figure_of(figures: Mapping[str, Any], name: str) -> Any:
-    """A figure by its name, which for a pool's is `pools.NAME.jsd`."""
+    """Look a figure up by its name, which for a pool's is `pools.NAME.jsd`."""
     if not name.startswith("pools."):
         return figures.get(name)
     pool, _, kind = name.removeprefix("pools.").rpartition(".")

@@ -1,6 +1,7 @@
 """Each figure in plain words: its name, what a value says, and what to do about a bad one."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 
 class Wording(NamedTuple):
@@ -8,49 +9,99 @@ class Wording(NamedTuple):
     says: str  # {} stands for the value
     advice: str = ""
     form: str = "share"  # or "ratio", "number"
+    tried_by: tuple[str, ...] = ()  # the commands that have already done what `advice` says
+    grave: bool = False  # such captions are useless or false, and not only poorly worded
 
 
-_EDIT = "`recap repair --text-only` mends them."
-_AGAIN = "Caption those images again."
+class Doubt(NamedTuple):
+    short: str
+    long: str  # {} stands for the fewest captions that the figure needs
+
+
+_EDIT = "Run `recap repair --text-only`."
+_AGAIN = "Caption those images again, or drop them with `recap filter`."
 _VARY = "Recaption with `recap run`, whose loop varies what is overused."
+_RUN, _REPAIR = ("run",), ("repair",)
+_ONCE_TRIED = {
+    "run": "Caption again with more --rounds or a stronger --model.",
+    "repair": "Edits could not mend the rest: use --recaption, or rewrite them yourself.",
+}
+
+DOUBTS = {
+    "within_error": Doubt(
+        "too close to call", "That is past the target, but by no more than chance explains."
+    ),
+    "too_few": Doubt("too few captions", "It needs at least {} captions."),
+    "too_short": Doubt("too little text", "The captions are too few or too short."),
+    "no_words": Doubt(
+        "no word spaces",
+        "Word measures do not apply to Chinese, Japanese and other text without spaces.",
+    ),
+    "self_judged": Doubt(
+        "risk is self-judged",
+        "This judge is of the captioner's family or steered the repairs, which flatters the risk.",
+    ),
+    "narrow_judge": Doubt(
+        "under half of the claims were judged", "The judge answered under half of the claims."
+    ),
+    "failed_questions": Doubt("questions failed", "The questions that failed may make up the gap."),
+    "no_judge": Doubt("no judge is left", "No judge gave answers that can be used."),
+}
 
 WORDINGS = {
     "mean_units": Wording("words a caption", "A caption has {} words.", form="number"),
     "eligibility": Wording("fill the window", "{} of the captions fill the window."),
     "frame_rate": Wording(
-        "frames", '{} open with a frame such as "The image shows", which no prompt has.', _EDIT
+        "frames",
+        '{} open with a frame such as "The image shows", which no prompt has.',
+        _EDIT,
+        tried_by=_REPAIR,
     ),
     "opening_collision": Wording(
-        "same opening", "{} of all pairs of captions start with the same three words.", _VARY
+        "same opening",
+        "{} of all pairs of captions start with the same three words.",
+        _VARY,
+        tried_by=_RUN,
     ),
     "prefix_mass_raw": Wording(
-        "top-100 prefixes", "The 100 commonest five-word starts cover {} of the captions.", _VARY
+        "top-100 prefixes",
+        "The 100 commonest five-word starts cover {} of the captions.",
+        _VARY,
+        tried_by=_RUN,
     ),
     "prefix_mass_content": Wording(
         "top-100 content prefixes",
         "Past articles and frame words, the 100 commonest starts cover {} of the captions.",
         _VARY,
+        tried_by=_RUN,
     ),
     "distinct_3": Wording(
-        "Distinct-3", "A share of {} of the three-word phrases are different ones.", _VARY, "ratio"
+        "Distinct-3",
+        "Different three-word phrases make up {} of them all (1 means that none recurs).",
+        _VARY,
+        "ratio",
+        _RUN,
     ),
     "jsd": Wording(
         "JSD to prompts",
-        "Word pairs are {} nats from those of real prompts (0 is alike, 0.693 is disjoint).",
+        "The word pairs lie {} from those of real prompts (0 is alike, 0.693 shares none).",
         "Recaption with `recap run --policy prompt-style`.",
         "ratio",
+        _RUN,
     ),
     "support": Wording("prompt support", "The set uses {} of the prompts' word pairs."),
-    "rep_4": Wording("repeated 4-grams", "{} say the same four words twice in the window.", _VARY),
+    "rep_4": Wording(
+        "repeated 4-grams", "{} say the same four words twice in the window.", _VARY, tried_by=_RUN
+    ),
     "unspaced_rate": Wording("unspaced scripts", "{} are in a script without word spaces."),
     "loop_rate": Wording("loops", "{} say the same thing over and over.", _EDIT),
     "list_rate": Wording("lists", "{} hold a bulleted or numbered list.", _EDIT),
     "markdown_rate": Wording("Markdown", "{} hold Markdown.", _EDIT),
     "preamble_rate": Wording("chat preambles", '{} start like a chat reply ("Sure!").', _EDIT),
-    "refusal_rate": Wording("refusals", "{} are refusals, not captions.", _AGAIN),
+    "refusal_rate": Wording("refusals", "{} are refusals, not captions.", _AGAIN, grave=True),
     "cut_off_rate": Wording("cut-off endings", "{} stop in mid-sentence.", _EDIT),
     "duplicate_rate": Wording("duplicates", "{} are exact copies of another caption.", _AGAIN),
-    "empty_rate": Wording("empty captions", "{} have no word to measure.", _AGAIN),
+    "empty_rate": Wording("empty captions", "{} have no word to measure.", _AGAIN, grave=True),
     "overflow": Wording(
         "encoder overflow",
         "{} run past the text encoder's limit, so it never sees their end.",
@@ -58,26 +109,56 @@ WORDINGS = {
     ),
     "claims_per_caption": Wording(
         "claims a caption",
-        "A window makes {} visual claims.",
+        "A caption makes {} claims: statements that its image can prove true or false.",
         "Recaption with a policy that names more and comments less.",
         "number",
     ),
     "supported_per_caption": Wording(
         "supported claims",
-        "The judge sees {} of a window's claims in the image.",
+        "The judge sees {} of a caption's claims in the image.",
         "Recaption with a stronger model.",
         "number",
     ),
     "risk": Wording(
         "false claims",
-        "The judge rejects {} of the claims.",
-        "`recap repair` removes the claims that it firmly rejects.",
+        "The judge rejects {} of the claims that it checked against the images.",
+        "Run `recap repair`, which removes or lists the rejected claims.",
+        tried_by=(*_RUN, *_REPAIR),
+        grave=True,
     ),
+    "coverage": Wording("coverage", "A caption names {} of the prominent things in its image."),
 }
 
 
+def advice(figure: str, command: str = "audit") -> str:
+    """Say what to do about a missed target, once this command has run."""
+    wording = WORDINGS[figure]
+    return _ONCE_TRIED[command] if command in wording.tried_by else wording.advice
+
+
+def says(result: Mapping[str, Any]) -> str:
+    """Put the value of one of a report's `verdicts` in a sentence, with no advice."""
+    if result["status"] != "missed":
+        return str(result["reading"])
+    return WORDINGS[result["figure"]].says.format(shown(result["figure"], result["value"]))
+
+
+def judge_name(judge: Mapping[str, Any]) -> str:
+    """Name a judge by its model, without the owner or folder."""
+    return str(judge["model"]).replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def set_letter(place: int) -> str:
+    """Name a compared set: A, B and so on."""
+    return chr(ord("A") + place) if place < 26 else f"#{place + 1}"
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def label(figure: str) -> str:
-    """`pools.NAME.jsd` and the like are named after their pool."""
+    """Name a figure. `pools.NAME.jsd` and the like are named after their pool."""
     if figure in WORDINGS:
         return WORDINGS[figure].label
     pool, _, kind = figure.removeprefix("pools.").rpartition(".")
@@ -85,7 +166,7 @@ def label(figure: str) -> str:
 
 
 def shown(figure: str, value: float | None, sign: str = "") -> str:
-    """A value as people read it. `sign` is "+" for a difference."""
+    """Write a value as people read it. `sign` is "+" for a difference."""
     if value is None:
         return "-"
     form = WORDINGS[figure.rpartition(".")[2]].form

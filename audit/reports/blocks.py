@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Style = Literal["plain", "strong", "dim", "code", "good", "warn", "bad"]
+Style = Literal["plain", "strong", "dim", "code", "good", "warn", "bad", "removed", "added"]
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,12 @@ class Span:
 
     text: str
     style: Style = "plain"
+
+    @property
+    def marked(self) -> str:
+        """The text, with a word diff's marks for formats that cannot strike it through."""
+        marks = {"removed": "[-{}-]", "added": "{{+{}+}}"}
+        return marks.get(self.style, "{}").format(self.text)
 
 
 Text = str | Span | Sequence[str | Span]
@@ -25,7 +31,10 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
+    """`whole` keeps it on one line of a terminal's output, for a script to read."""
+
     text: Text
+    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,15 +46,16 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Table:
-    """`right` holds the positions of the columns to align on the right."""
+class Grid:
+    """A table. `right` holds the positions of the columns to align on the right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Text]]
     right: Sequence[int] = ()
 
 
-Block = Heading | Paragraph | Items | Table
+Table = Grid
+Block = Heading | Paragraph | Items | Grid
 
 
 def spans(text: Text) -> list[Span]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
 
 Figures = Mapping[str, Any]
 
@@ -60,7 +60,7 @@ def _short_name(judge: Figures, judges: Sequence[Figures]) -> str:
     return name if names.count(name) == 1 else str(judge["name"])
 
 
-def _judge_table(judges: Sequence[Figures]) -> Table:
+def _judge_table(judges: Sequence[Figures]) -> Grid:
     rows: list[list[Text]] = []
     for judge in judges:
         marks = {", the captioner's": judge["same_family"], ", steered": judge["steered"]}
@@ -76,7 +76,7 @@ def _judge_table(judges: Sequence[Figures]) -> Table:
             ]
         )
     header = ["judge", "family", "supported", "risk", "uncertain", "claims covered"]
-    return Table(header, rows, right=(2, 3, 4, 5))
+    return Grid(header, rows, right=(2, 3, 4, 5))
 
 
 def _cross_family(cross: Figures) -> str:
@@ -89,7 +89,7 @@ def _cross_family(cross: Figures) -> str:
     )
 
 
-def _type_table(claims: Figures) -> Table:
+def _type_table(claims: Figures) -> Grid:
     judges = [judge for judge in claims["judges"] if judge["covered"]]
     rows = [
         [kind, _figure(figures, "per_caption")]
@@ -98,7 +98,7 @@ def _type_table(claims: Figures) -> Table:
         if figures["per_caption"]
     ]
     header = ["type", "a caption", *(f"risk, {_short_name(j, claims['judges'])}" for j in judges)]
-    return Table(header, rows, right=range(1, len(header)))
+    return Grid(header, rows, right=range(1, len(header)))
 
 
 def _cautions(claims: Figures) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
 from recap.audit.reports.sections import loss_blocks
 from recap.audit.targets import fewest_captions, missed
 from recap.audit.wording import label, shown
@@ -77,7 +77,7 @@ def _figures(comparison: Figures, marks: Sequence[str]) -> list[Block]:
         blocks = [
             _table(rows, marks, with_differences=False),
             Heading("Differences, with 95% intervals"),
-            Table(header, changes, range(1, len(header))),
+            Grid(header, changes, range(1, len(header))),
         ]
     if too_few:
         names = [label(row["figure"]) for row in too_few if not row["figure"].startswith("pools.")]
@@ -99,7 +99,7 @@ def _figures(comparison: Figures, marks: Sequence[str]) -> list[Block]:
     return blocks
 
 
-def _table(rows: Sequence[Figures], marks: Sequence[str], *, with_differences: bool) -> Table:
+def _table(rows: Sequence[Figures], marks: Sequence[str], *, with_differences: bool) -> Grid:
     header = ["", *marks, *[f"{marks[1]} - {marks[0]} (95% interval)"] * with_differences, "better"]
     cells: list[list[Text]] = [
         [
@@ -110,7 +110,7 @@ def _table(rows: Sequence[Figures], marks: Sequence[str], *, with_differences: b
         ]
         for row in rows
     ]
-    return Table(header, cells, range(1, len(header) - 1))
+    return Grid(header, cells, range(1, len(header) - 1))
 
 
 def _from_first(row: Figures) -> list[str]:
@@ -141,4 +141,4 @@ def _sweep(comparison: Figures, marks: Sequence[str]) -> list[Block]:
         if row["figure"] == figure
     ]
     header = ["", "budget", *marks, "better"]
-    return [Heading("By budget"), Table(header, cells, range(1, len(header) - 1))] if cells else []
+    return [Heading("By budget"), Grid(header, cells, range(1, len(header) - 1))] if cells else []

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text, spans
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text, spans
 from recap.text.terminal import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$@{}]|:(?=//)|(?<=www)\.")
@@ -24,7 +24,7 @@ def _block(block: Block) -> str:
         case Items(items, numbered):
             marks = [f"{place + 1}." if numbered else "-" for place in range(len(items))]
             return "\n".join(f"{m} {_line(item)}" for m, item in zip(marks, items, strict=True))
-        case Table(header, rows, right):
+        case Grid(header, rows, right):
             rule = ["---:" if place in right else "---" for place in range(len(header))]
             cells = [[_inline(cell, in_table=True) for cell in row] for row in (header, *rows)]
             return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
@@ -39,7 +39,7 @@ def _inline(text: Text, *, in_table: bool = False) -> str:
 
 
 def _span(span: Span, in_table: bool) -> str:
-    text = printable(span.text)
+    text = printable(span.marked)
     # Renderers disagree on a pipe or a tag inside code, so those are escaped as plain text.
     if span.style == "code" and text.strip() and not re.search(r"[`<\n]" + r"|\|" * in_table, text):
         return f"`{text}`"

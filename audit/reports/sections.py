@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recap.audit.report import figure_of
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
 from recap.audit.reports.shards import shard_blocks
 from recap.audit.surface.figures import MATCHED, RATES
 from recap.audit.targets import has_words, missed
@@ -54,7 +54,7 @@ def verdict_blocks(verdicts: Sequence[Figures], surface: Figures | None = None) 
     absent = [v for v in verdicts if v["figure"] in _FAULTS and not v["value"]]
     header = ("figure", "value", "95% interval", "target", "human", "verdict")
     blocks: list[Block] = [
-        Table(header, [_row(v) for v in verdicts if v not in absent], (1, 2, 3, 4))
+        Grid(header, [_row(v) for v in verdicts if v not in absent], (1, 2, 3, 4))
     ]
     if absent:
         blocks.append(Paragraph(f"None found: {', '.join(label(v['figure']) for v in absent)}."))
@@ -202,7 +202,7 @@ def _whole_set(surface: Figures) -> Iterator[Block]:
         [Span(name, "code"), shown("jsd", pool["jsd"]), shown("support", pool["support"])]
         for name, pool in surface["pools"].items()
     ]
-    yield Table(("prompt pool", "JSD", "support"), rows, (1, 2))
+    yield Grid(("prompt pool", "JSD", "support"), rows, (1, 2))
 
 
 def _commonest(title: str, common: Sequence[Figures]) -> list[Block]:
@@ -216,7 +216,7 @@ def _commonest(title: str, common: Sequence[Figures]) -> list[Block]:
         for row in common[:_MOST_COMMON]
     ]
     return (
-        [Heading(title), Table(("text", "captions", "share", "for example"), rows, (1, 2))]
+        [Heading(title), Grid(("text", "captions", "share", "for example"), rows, (1, 2))]
         if rows
         else []
     )
@@ -228,7 +228,7 @@ def _sweep(sweep: Sequence[Figures]) -> list[Block]:
     names = [*_SWEPT, *(f"pools.{pool}.jsd" for pool in sweep[0]["pools"])]
     rows = [[label(n), *(shown(n, figure_of(each, n)) for each in sweep)] for n in names]
     header = ["budget", *(str(each["budget"]) for each in sweep)]
-    return [Heading("By budget"), Table(header, rows, range(1, len(header)))]
+    return [Heading("By budget"), Grid(header, rows, range(1, len(header)))]
 
 
 def _keys(keys: Sequence[str]) -> list[str | Span]:

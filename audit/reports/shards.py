@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recap.audit.report import figure_of
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Table, Text
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
 from recap.audit.wording import label, shown
 
 Figures = Mapping[str, Any]
@@ -28,7 +28,7 @@ def shard_blocks(shards: Sequence[Figures]) -> list[Block]:
     if listed:
         rows: list[list[Text]] = [[name(s), f"{s['captions']:,}", *_cells(s)] for s in listed]
         header = ("shard", "captions", *map(label, _SHARD_COLUMNS))
-        blocks.append(Table(header, rows, range(1, len(header))))
+        blocks.append(Grid(header, rows, range(1, len(header))))
     if odd:
         blocks.append(Items([[name(s), ": ", _oddities(s)] for s in odd[:_MOST_SHARDS]]))
     if len(listed) < len(shards):

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Table, Text, spans
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Grid, Text, spans
 from recap.text.terminal import printable
 
 _STYLES = {
@@ -19,6 +19,8 @@ _STYLES = {
     "good": "green",
     "warn": "yellow",
     "bad": "bold red",
+    "removed": "red",
+    "added": "green",
 }
 
 
@@ -42,17 +44,17 @@ def to_term(blocks: Iterable[Block], *, color: bool = False, width: int | None =
                 if place:
                     console.print()
                 console.print(_rich(text), style="bold")
-            case Paragraph(text):
-                console.print(_rich(text))
+            case Paragraph(text, whole):
+                console.print(_rich(text), soft_wrap=whole)
             case Items():
                 console.print(_items(block))
-            case Table():
+            case Grid():
                 console.print(_table(block))
     return "".join(line.rstrip(" ") + "\n" for line in out.getvalue().split("\n")[:-1])
 
 
 def _rich(text: Text) -> RichText:
-    return RichText.assemble(*((printable(s.text), _STYLES[s.style]) for s in spans(text)))
+    return RichText.assemble(*((printable(s.marked), _STYLES[s.style]) for s in spans(text)))
 
 
 def _items(block: Items) -> RichTable:
@@ -64,7 +66,7 @@ def _items(block: Items) -> RichTable:
     return grid
 
 
-def _table(block: Table) -> RichTable:
+def _table(block: Grid) -> RichTable:
     table = RichTable(box=None, header_style="dim", show_header=any(block.header))
     for place, title in enumerate(block.header):
         right = place in block.right

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recap.audit.lora.findings import counted, some
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Table, Text
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Grid, Text
 from recap.audit.wording import label, shown
 from recap.loop.reports.advice import next_steps
 from recap.loop.reports.rounds import loop_blocks
@@ -84,7 +84,7 @@ def _before_and_after(report: Report) -> list[Block]:
         return []
     blocks: list[Block] = [
         Heading(f"Before and after ({report['profile']} profile)"),
-        Table(["", "before", "after", "target", ""], rows, (1, 2)),
+        Grid(["", "before", "after", "target", ""], rows, (1, 2)),
     ]
     if judge := after["claims"] and after["claims"]["final"]:
         steered = ", which steered the repairs and so flatters them" * judge["steered"]

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from recap.audit.gallery import CHANGE_LABELS
-from recap.audit.reports.blocks import Block, Heading, Paragraph, Table
+from recap.audit.reports.blocks import Block, Heading, Paragraph, Grid
 
 Figures = Mapping[str, Any]
 
@@ -32,14 +32,14 @@ def loop_blocks(loop: Figures, surface: Figures | None = None) -> list[Block]:
             for one in loop["rounds"]
         ]
         blocks.append(
-            Table(["round", "flagged", *CHANGE_LABELS.values(), "seconds"], rows, range(1, 7))
+            Grid(["round", "flagged", *CHANGE_LABELS.values(), "seconds"], rows, range(1, 7))
         )
     if surface and "before" in loop:
         before = _axes(loop["before"]["surface"], loop["before"]["claims"])
         after = _axes(surface, loop["after"]["claims"])
         known = [name for name in before if None not in (before[name], after.get(name))]
         rows = [[name, f"{before[name]:.3f}", f"{after[name]:.3f}"] for name in known]
-        blocks.append(Table(["", "before", "after"], rows, (1, 2)))
+        blocks.append(Grid(["", "before", "after"], rows, (1, 2)))
     several = sum(loop["stopped"].values()) > 1
     reasons = [
         _STOPS[reason] + (f" ({count:,} of the shards)" if several else "")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup, escape
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Table, Text, spans
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Grid, Text, spans
 from recap.text.terminal import printable
 
 Content = str | Iterable["Content"] | None
@@ -48,7 +48,7 @@ def block_html(block: Block) -> Markup:
             return tag("p", inline(text))
         case Items(items, numbered):
             return tag("ol" if numbered else "ul", (tag("li", inline(item)) for item in items))
-        case Table(header, rows, right):
+        case Grid(header, rows, right):
 
             def line(cell: str, texts: Iterable[Text]) -> Markup:
                 sides = ("right" if place in right else None for place in range(len(header)))

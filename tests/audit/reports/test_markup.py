@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from recap.audit.reports.blocks import Heading, Items, Paragraph, Span, Table
+from recap.audit.reports.blocks import Heading, Items, Paragraph, Span, Grid
 from recap.audit.reports.markdown import to_markdown
 from recap.audit.reports.term import to_term
 
@@ -35,7 +35,7 @@ users_text = (
 
 
 def everywhere(text):
-    return [Heading(["in ", text]), Paragraph(text), Items([text]), Table(["h"], [[text]])]
+    return [Heading(["in ", text]), Paragraph(text), Items([text]), Grid(["h"], [[text]])]
 
 
 @pytest.mark.parametrize("style", ["plain", "code"])
