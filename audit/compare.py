@@ -1,6 +1,6 @@
 """Several caption sets side by side, at one budget and one size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from math import hypot
 from typing import Any
@@ -26,6 +26,7 @@ from recap.data.batches import encodable
 from recap.data.captions import Source
 from recap.settings.audit import AuditSettings
 from recap.text.encoders import load_encoder
+from recap.text.faults import FAULTS
 
 LENGTH_TOLERANCE = 1.05  # the ratio of mean window lengths up to which they count as equal
 _JUNK_SHARE = 0.2
@@ -35,9 +36,9 @@ _NO_BETTER_SIDE = ("mean_units", "eligibility")
 _HIGHER_IS_BETTER = ("distinct_3", "support", "claims_per_caption", "supported_per_caption")
 _BY_LENGTH = ("jsd", "rep_4", *_HIGHER_IS_BETTER)
 _ORDER = (
-    *("mean_units", "eligibility", "frame_rate", "opening_collision", "prefix_mass_raw"),
-    *("prefix_mass_content", "distinct_3", "rep_4", "loop_rate", "list_rate", "markdown_rate"),
-    *("preamble_rate", "refusal_rate", "cut_off_rate", "duplicate_rate", "overflow", "jsd"),
+    *(*_NO_BETTER_SIDE, *(fault.figure for fault in FAULTS.values())),
+    *("opening_collision", "prefix_mass_raw", "prefix_mass_content", "distinct_3", "rep_4"),
+    *("duplicate_rate", "overflow", "jsd"),
 )
 
 Pair = tuple[int, int]
@@ -57,7 +58,7 @@ def compare_sets(
     guessed = [word for report in reports for word in report["input"]["guessed_lead"]]
     matched = match(sets, settings.lead_words)
     n, budgets = len(matched.rows[0][0]), settings.budgets
-    junk = [place for place, report in enumerate(reports) if _is_junk(report["surface"])]
+    junk = [place for place, report in enumerate(reports) if _is_junk(report)]
     windows = [_at_budget(matched, b, settings, pools, reports, guessed, junk) for b in budgets if n]
     claims = reports[0]["claims"]
     rows = windows[0]["figures"] if windows else []
@@ -81,10 +82,11 @@ def compare_sets(
     return with_headline(report)
 
 
-def _is_junk(surface: Mapping[str, Any]) -> bool:
+def _is_junk(report: Report) -> bool:
     """Tell whether so many captions are unusable that the set's other figures say nothing."""
-    unusable = (surface.get(name, 0) for name in RATES if WORDINGS[name].grave)
-    return not surface["captions"] or sum(unusable) >= _JUNK_SHARE
+    surface, profile = report["surface"], report["profile"]
+    unusable = [f.figure for f in FAULTS.values() if f.unusable and profile in f.counts_for]
+    return not surface["captions"] or sum(surface[figure] for figure in unusable) >= _JUNK_SHARE
 
 
 def _at_budget(

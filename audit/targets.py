@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from recap.audit.surface.figures import MATCHED
@@ -9,6 +10,7 @@ from recap.audit.surface.human import covers, human_figure
 from recap.audit.surface.resampling import mean
 from recap.audit.wording import DOUBTS, WORDINGS, shown
 from recap.presets import preset
+from recap.text.faults import FAULTS
 
 TargetResult = dict[str, Any]  # one of a report's `verdicts`
 Figures = Mapping[str, Any]
@@ -32,6 +34,12 @@ class _Measured:
     scale: float = 1.0  # of a fixed floor
     unanswered: float = 0.0  # what failed questions might have added to the value
     doubt: str | None = None  # a key of DOUBTS, if no value could decide the target
+
+
+@cache
+def rules() -> dict[str, Figures]:
+    """Give each figure's target: those of the text faults, then those of configs/targets.toml."""
+    return {fault.figure: fault.target for fault in FAULTS.values()} | preset("targets")
 
 
 def choose_profile(asked: str, *, trigger: bool, folder_size: int | None) -> str:
@@ -87,12 +95,12 @@ def lost_every_judge(claims: Figures | None) -> bool:
 def fewest_captions(figure: str) -> int:
     """Give the size below which a figure means nothing."""
     name = "jsd" if figure.startswith("pools.") else figure
-    return int(preset("targets").get(name, {}).get("fewest_captions", 1))
+    return int(rules().get(name, {}).get("fewest_captions", 1))
 
 
 def _surface_figures(surface: Figures) -> Iterator[_Measured]:
     matched = surface["matched"]
-    for figure in preset("targets"):
+    for figure in rules():
         source, n = (matched, matched["n"]) if figure in MATCHED else (surface, surface["captions"])
         if figure in source and (figure != "overflow" or surface[figure] is not None):
             names = [f"jsd.{pool}" for pool in matched["pools"]] if figure == "jsd" else [figure]
@@ -177,7 +185,7 @@ def _doubt(measured: _Measured, target: float | None, at_most: bool, worded: boo
 
 def _result(measured: _Measured, profile: str, worded: bool) -> TargetResult:
     figure, value = measured.figure, measured.value
-    rule, wording = preset("targets")[figure], WORDINGS[figure]
+    rule, wording = rules()[figure], WORDINGS[figure]
     at_most = "at_most" in rule or "over_human" in rule
     target = _target(measured, rule)
     doubt = _doubt(measured, target, at_most, worded)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from recap.text.faults import FAULTS
+
 
 class Wording(NamedTuple):
     label: str
@@ -18,8 +20,7 @@ class Doubt(NamedTuple):
     long: str  # {} stands for the fewest captions that the figure needs
 
 
-_EDIT = "Run `recap repair --text-only`."
-_AGAIN = "Caption those images again, or drop them with `recap filter`."
+_AGAIN = "Caption those images again."
 _VARY = "Recaption with `recap run`, whose loop varies what is overused."
 _RUN, _REPAIR = ("run",), ("repair",)
 _ONCE_TRIED = {
@@ -51,12 +52,6 @@ DOUBTS = {
 WORDINGS = {
     "mean_units": Wording("words a caption", "A caption has {} words.", form="number"),
     "eligibility": Wording("fill the window", "{} of the captions fill the window."),
-    "frame_rate": Wording(
-        "frames",
-        '{} open with a frame such as "The image shows", which no prompt has.',
-        _EDIT,
-        tried_by=_REPAIR,
-    ),
     "opening_collision": Wording(
         "same opening",
         "{} of all pairs of captions start with the same three words.",
@@ -94,12 +89,6 @@ WORDINGS = {
         "repeated 4-grams", "{} say the same four words twice in the window.", _VARY, tried_by=_RUN
     ),
     "unspaced_rate": Wording("unspaced scripts", "{} are in a script without word spaces."),
-    "loop_rate": Wording("loops", "{} say the same thing over and over.", _EDIT),
-    "list_rate": Wording("lists", "{} hold a bulleted or numbered list.", _EDIT),
-    "markdown_rate": Wording("Markdown", "{} hold Markdown.", _EDIT),
-    "preamble_rate": Wording("chat preambles", '{} start like a chat reply ("Sure!").', _EDIT),
-    "refusal_rate": Wording("refusals", "{} are refusals, not captions.", _AGAIN, grave=True),
-    "cut_off_rate": Wording("cut-off endings", "{} stop in mid-sentence.", _EDIT),
     "duplicate_rate": Wording("duplicates", "{} are exact copies of another caption.", _AGAIN),
     "empty_rate": Wording("empty captions", "{} have no word to measure.", _AGAIN, grave=True),
     "overflow": Wording(
@@ -126,7 +115,16 @@ WORDINGS = {
         tried_by=(*_RUN, *_REPAIR),
         grave=True,
     ),
-    "coverage": Wording("coverage", "A caption names {} of the prominent things in its image."),
+    "image_coverage": Wording("coverage", "A caption names {} of the prominent things in its image."),
+} | {
+    fault.figure: Wording(
+        fault.plural,
+        fault.says,
+        fault.advice,
+        tried_by=_REPAIR if fault.fix else (),
+        grave=fault.unusable,
+    )
+    for fault in FAULTS.values()
 }
 
 

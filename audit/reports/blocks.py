@@ -58,6 +58,10 @@ Table = Grid
 Block = Heading | Paragraph | Items | Grid
 
 
+def dim(text: str) -> Paragraph:
+    return Paragraph(Span(text, "dim"))
+
+
 def spans(text: Text) -> list[Span]:
     parts = [text] if isinstance(text, str | Span) else text
     return [Span(part) if isinstance(part, str) else part for part in parts]

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
+from recap.audit.lora.findings import counted
+from recap.audit.reports.blocks import dim
+from recap.audit.wording import WORDINGS, judge_name, shown
 
 Figures = Mapping[str, Any]
 
@@ -13,19 +16,41 @@ _CAUSES = {
     "everywhere": Span("in every image", "warn"),
     "varies": Span("varies", "bad"),
     "unsure": Span("unsure", "dim"),
+    "unknown": Span("the judge may not know this thing", "warn"),
 }
 
 
-def claims_blocks(claims: Figures, *, brief: bool = False) -> list[Block]:
-    """Blocks for a `claims` object. `brief` leaves out the table by claim type."""
+def claims_summary(claims: Figures | None) -> list[Block]:
+    """Say in a line or two who judged, and what the captions leave out."""
+    if not claims or not (judge := claims["final"]):
+        return []
+    said = f"Judged by {judge_name(judge)}, on {judge['coverage']:.0%} of the claims"
+    if judge.get("decoys"):
+        said += f"; it caught {judge['decoys_caught']:.0%} of {judge['decoys']:,} decoys"
+    return [Paragraph(f"{said}. {coverage_sentence(claims)}".strip())]
+
+
+def coverage_sentence(claims: Figures) -> str:
+    """Say how much of its image a caption names, if that was measured."""
+    if (share := claims.get("image_coverage")) is None:
+        return ""
+    said = WORDINGS["image_coverage"].says.format(shown("image_coverage", share))
+    things = ", ".join(one["thing"] for one in claims["left_out"][:3])
+    return said + f" Most often left out: {things}." * bool(things)
+
+
+def claims_blocks(claims: Figures) -> list[Block]:
+    """Lay out a `claims` object in full."""
     blocks: list[Block] = [Heading("Claims"), Paragraph(_density(claims))]
     if claims["judges"]:
         blocks.append(_judge_table(claims["judges"]))
+    if said := coverage_sentence(claims):
+        blocks.append(Paragraph(said))
     if claims["cross_family"]:
         blocks.append(Paragraph(_cross_family(claims["cross_family"])))
-    if not brief and claims["per_caption"]:
+    if claims["per_caption"]:
         blocks.append(_type_table(claims))
-    blocks += [Paragraph(Span(note, "dim")) for note in (*_cautions(claims), *claims["notes"])]
+    blocks += [dim(note) for note in (*_cautions(claims), *claims["notes"])]
     if claims["riskiest"]:
         shown = claims["riskiest"][:_CAPTIONS_SHOWN]
         blocks += [Heading("Riskiest captions"), Items([_risky(one) for one in shown])]
@@ -35,7 +60,7 @@ def claims_blocks(claims: Figures, *, brief: bool = False) -> list[Block]:
 
 
 def _figure(figures: Figures, name: str, digits: int = 2) -> str:
-    """A value with its 95% interval."""
+    """Write a value with its 95% interval."""
     value, interval = figures[name], figures[f"{name}_ci"]
     if value is None:
         return "-"
@@ -43,8 +68,14 @@ def _figure(figures: Figures, name: str, digits: int = 2) -> str:
     return f"{value:.{digits}f}{bounds}"
 
 
+def _share(figures: Figures, name: str) -> str:
+    """Write a share with its 95% interval."""
+    ends = " to ".join(shown("risk", end) for end in figures[f"{name}_ci"] or ())
+    return shown("risk", figures[name]) + (ends and f" ({ends})")
+
+
 def _density(claims: Figures) -> str:
-    sample = f"{claims['captions']:,} captions"
+    sample = counted(claims["captions"], "caption")
     if claims["unsampled"]:
         sample = f"a sample of {sample} ({claims['unsampled']:,} others were not read)"
     return (
@@ -55,7 +86,7 @@ def _density(claims: Figures) -> str:
 
 
 def _short_name(judge: Figures, judges: Sequence[Figures]) -> str:
-    names = [str(one["model"]).replace("\\", "/").rstrip("/").split("/")[-1] for one in judges]
+    names = list(map(judge_name, judges))
     name = names[judges.index(judge)]
     return name if names.count(name) == 1 else str(judge["name"])
 
@@ -70,13 +101,14 @@ def _judge_table(judges: Sequence[Figures]) -> Grid:
                 _short_name(judge, judges),
                 judge["family"] + "".join(mark for mark, applies in marks.items() if applies),
                 _figure(judge, "supported_per_caption", 1),
-                _figure(judge, "risk", 3),
-                "-" if judge["uncertain"] is None else f"{judge['uncertain']:.2f}",
+                _share(judge, "risk"),
+                shown("risk", judge["uncertain"]),
                 f"{judge['covered']:,} of {asked:,}",
+                f"{judge['decoys_caught']:.0%} of {judge['decoys']:,}" if judge.get("decoys") else "-",
             ]
         )
-    header = ["judge", "family", "supported", "risk", "uncertain", "claims covered"]
-    return Grid(header, rows, right=(2, 3, 4, 5))
+    header = ["judge", "family", "supported", "risk", "uncertain", "claims covered", "decoys caught"]
+    return Grid(header, rows, right=range(2, 7))
 
 
 def _cross_family(cross: Figures) -> str:
@@ -84,8 +116,8 @@ def _cross_family(cross: Figures) -> str:
         return "No claim was answered by two families of judge."
     return (
         f"On the {cross['claims']:,} claims that two families answered, both say no to "
-        f"{_figure(cross, 'risk_both', 3)}, either to {_figure(cross, 'risk_either', 3)}, "
-        f"and they agree on {_figure(cross, 'agreement')}."
+        f"{_share(cross, 'risk_both')}, either to {_share(cross, 'risk_either')}, "
+        f"and they agree on {_share(cross, 'agreement')}."
     )
 
 
@@ -93,7 +125,7 @@ def _type_table(claims: Figures) -> Grid:
     judges = [judge for judge in claims["judges"] if judge["covered"]]
     rows = [
         [kind, _figure(figures, "per_caption")]
-        + [_figure(j["by_type"][kind], "risk") if kind in j["by_type"] else "-" for j in judges]
+        + [_share(j["by_type"][kind], "risk") if kind in j["by_type"] else "-" for j in judges]
         for kind, figures in claims["by_type"].items()
         if figures["per_caption"]
     ]
@@ -103,11 +135,17 @@ def _type_table(claims: Figures) -> Grid:
 
 def _cautions(claims: Figures) -> Iterator[str]:
     if claims["failed_extractions"]:
-        yield f"Left out because extraction failed: {claims['failed_extractions']:,} captions."
+        yield f"Left out because extraction failed: {counted(claims['failed_extractions'], 'caption')}."
     if claims["discarded"]:
         yield f"Discarded because the caption does not hold their span: {claims['discarded']:,}."
+    if claims.get("without_image"):
+        yield f"Not judged, for want of an image: {counted(claims['without_image'], 'caption')}."
     for judge in claims["judges"]:
         name = _short_name(judge, claims["judges"])
+        if judge.get("set_aside"):
+            yield f"{name} is set aside, and decides nothing: it {judge['set_aside']}."
+        if judge.get("limits"):
+            yield f"{name}: {judge['limits']}"
         if judge["failed"]:
             yield f"Questions to {name} that failed, and count in no figure: {judge['failed']:,}."
         if judge["kind"] != "vlm":
@@ -115,7 +153,7 @@ def _cautions(claims: Figures) -> Iterator[str]:
         if skipped := [kind for kind, one in judge["by_type"].items() if one["abstained"]]:
             yield f"{name} is not asked about {', '.join(skipped)} claims: it is unreliable there."
         if judge["calibrated"]:
-            yield f"{name} gives human captions a risk of {judge['human_risk']:.2f}."
+            yield f"{name} gives human captions a risk of {shown('risk', judge['human_risk'])}."
         elif judge["protocol"] == "logits":
             yield f"The thresholds of {name} are defaults that have not been calibrated."
     if claims["final"] and claims["final"]["self_judged"]:

@@ -6,69 +6,93 @@ from typing import Any
 
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
 from recap.audit.reports.sections import loss_blocks
-from recap.audit.targets import fewest_captions, missed
-from recap.audit.wording import label, shown
+from recap.audit.headline import gravest_first
+from recap.audit.lora.findings import counted, some
+from recap.audit.reports.blocks import dim
+from recap.audit.reports.summary import MORE, clipped, headline_block
+from recap.audit.targets import fewest_captions
+from recap.audit.wording import WORDINGS, label, set_letter, shown
 from recap.settings.lora import LoraSettings
 
 Figures = Mapping[str, Any]
 
 _SWEPT = ("eligibility", "distinct_3", "rep_4", "jsd")
+_MOST_ROWS = 8
 
 
-def comparison_blocks(report: Figures, settings: LoraSettings | None = None) -> list[Block]:
-    comparison, reports = report["comparison"], report["compare"]
-    marks = [chr(ord("A") + p) if len(reports) <= 26 else f"#{p + 1}" for p in range(len(reports))]
-    blocks: list[Block] = []
+def comparison_blocks(report: Figures, settings: LoraSettings, verbose: bool) -> list[Block]:
+    """Lay out a comparison: the headline, then one screen or every figure."""
+    if verbose:
+        return [headline_block(report), *comparison_details(report, settings)]
+    comparison, marks = report["comparison"], _marks(report)
+    blocks = [headline_block(report), *_sets(report)]
+    rows = [row for row in _rows(comparison) if not row["figure"].startswith("pools.")]
+    telling = sorted(rows, key=lambda row: not row["best"])[:_MOST_ROWS]
+    if kept := [row for row in rows if row in telling]:
+        blocks += [Heading("Side by side"), _table(kept, marks, with_differences=len(marks) == 2)]
+    return [*blocks, *_notes(comparison, marks), *_sweep(comparison, marks), dim(MORE)]
+
+
+def comparison_details(report: Figures, settings: LoraSettings) -> list[Block]:
+    """Lay out every figure of a comparison."""
+    comparison, reports, marks = report["comparison"], report["compare"], _marks(report)
+    blocks = [*_sets(report), *(block for each in reports for block in loss_blocks(each))]
     if all("meta" in each for each in reports):
         from recap.audit.reports.lora import lora_comparison_blocks
 
-        blocks += [*lora_comparison_blocks(reports, settings or LoraSettings()), Heading("Surface")]
-    blocks += [
-        Paragraph(Span(_headline(comparison, marks), "strong")),
-        Items([_set(mark, each) for mark, each in zip(marks, reports, strict=True)]),
-        *(block for each in reports for block in loss_blocks(each)),
-        Paragraph(_matching(comparison)),
-    ]
+        blocks += lora_comparison_blocks(reports, settings)
     if comparison["figures"]:
-        blocks += [
-            Heading("Side by side"),
-            *_figures(comparison, marks),
-            *_sweep(comparison, marks),
-        ]
-    return [*blocks, Paragraph(Span(report["signature"], "dim"))]
+        blocks += [Heading("Side by side"), *_figures(comparison, marks)]
+        blocks += [*_notes(comparison, marks), *_sweep(comparison, marks)]
+    return [*blocks, dim(report["signature"])]
 
 
-def _headline(comparison: Figures, marks: Sequence[str]) -> str:
-    winners = [
-        row["winner"] for row in comparison["figures"] if not row["figure"].startswith("pools.")
-    ]
-    won = [f"{mark} on {winners.count(p)}" for p, mark in enumerate(marks) if p in winners]
-    return f"Figures won: {', '.join(won)}." if won else "No set is clearly better on any figure."
+def _marks(report: Figures) -> list[str]:
+    return list(map(set_letter, range(len(report["compare"]))))
 
 
-def _set(mark: str, report: Figures) -> Text:
-    misses = ", ".join(map(label, missed(report["verdicts"]))) or "no target"
-    name = str(PurePath(report["input"]["name"]))
-    return [
-        f"{mark} = ",
-        Span(name, "code"),
-        f": {report['surface']['captions']:,} captions; misses {misses}.",
-    ]
+def _sets(report: Figures) -> list[Block]:
+    comparison = report["comparison"]
+    items: list[Text] = []
+    for place, each in enumerate(report["compare"]):
+        faults = [label(miss["figure"]) for miss in gravest_first(each["verdicts"])]
+        said = f"misses {some(faults, 4)}" if faults else "misses no target"
+        if critical := each.get("summary", {}).get("critical"):
+            said = f"{counted(critical, 'CRITICAL finding')}; {said}"
+        won = f"best on {counted(comparison['figures_won'][place], 'figure')}"
+        items.append(
+            [
+                f"{set_letter(place)} = ",
+                Span(str(PurePath(each["input"]["name"])), "code"),
+                f": {counted(each['surface']['captions'], 'caption')}; ",
+                Span("junk", "bad") if place in comparison["junk"] else won,
+                f"; {said}.",
+                *(
+                    Span(f"\n{clipped(one['caption'], 90)}", "dim")
+                    for one in each["surface"].get("sample", [])[:1]
+                ),
+            ]
+        )
+    return [Items(items), Paragraph(_matching(comparison))]
 
 
 def _matching(comparison: Figures) -> str:
     shared, n = comparison["shared_keys"], comparison["n"]
     how = "paired by key" if comparison["paired"] else "not paired"
     return (
-        f"Keys in every set: {shared:,}. Compared on {n:,} captions each, {how}, "
+        f"Keys in every set: {shared:,}. Compared on {counted(n, 'caption')} each, {how}, "
         f"at a budget of {comparison['budget']} words."
     )
 
 
+def _rows(comparison: Figures) -> list[Figures]:
+    """Pick the figures that some set has, and that there are enough captions for."""
+    rows = (row for row in comparison["figures"] if any(row["values"]))
+    return [row for row in rows if comparison["n"] >= fewest_captions(row["figure"])]
+
+
 def _figures(comparison: Figures, marks: Sequence[str]) -> list[Block]:
-    rows = [row for row in comparison["figures"] if any(row["values"])]
-    too_few = [row for row in rows if comparison["n"] < fewest_captions(row["figure"])]
-    rows = [row for row in rows if row not in too_few]
+    rows = _rows(comparison)
     if len(marks) == 2:
         blocks: list[Block] = [_table(rows, marks, with_differences=True)]
     else:
@@ -79,16 +103,22 @@ def _figures(comparison: Figures, marks: Sequence[str]) -> list[Block]:
             Heading("Differences, with 95% intervals"),
             Grid(header, changes, range(1, len(header))),
         ]
+    figures = (row["figure"] for row in comparison["figures"])
+    too_few = [f for f in figures if comparison["n"] < fewest_captions(f) and f in WORDINGS]
     if too_few:
-        names = [label(row["figure"]) for row in too_few if not row["figure"].startswith("pools.")]
-        blocks.append(
-            Paragraph(Span(f"Meaningless for so few captions: {', '.join(names)}.", "dim"))
-        )
-    if (won := comparison["pools_won"]) is not None:
+        blocks.append(dim(f"Too few captions to compare: {', '.join(map(label, too_few))}."))
+    return blocks
+
+
+def _notes(comparison: Figures, marks: Sequence[str]) -> list[Block]:
+    blocks: list[Block] = []
+    if comparison["junk"]:
+        blocks.append(dim("Junk wins nothing: nonsense scores well on variety."))
+    if any(won := comparison.get("pools_won") or ()):
         counts = ", ".join(f"{mark} {count}" for mark, count in zip(marks, won, strict=True))
         pools = sum(row["figure"].endswith(".jsd") for row in comparison["figures"])
         blocks.append(Paragraph(f"Pools won by JSD, of {pools}: {counts}."))
-    if any(row["no_winner"] == "unequal lengths" for row in rows):
+    if any(row["no_winner"] == "unequal lengths" for row in _rows(comparison)):
         lengths = " and ".join(f"{length:.1f}" for length in comparison["mean_window_units"])
         blocks.append(
             Paragraph(
@@ -122,8 +152,8 @@ def _from_first(row: Figures) -> list[str]:
 
 
 def _winner(row: Figures, marks: Sequence[str]) -> Span:
-    if row["winner"] is not None:
-        return Span(marks[row["winner"]], "good")
+    if row["best"]:
+        return Span(" and ".join(marks[place] for place in row["best"]), "good")
     return Span("" if row["no_winner"] == "neither is better" else row["no_winner"], "dim")
 
 

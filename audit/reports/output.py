@@ -21,20 +21,27 @@ def render(
     *,
     color: bool = False,
     settings: LoraSettings | None = None,
+    verbose: bool = True,
 ) -> str:
-    """What `recap audit --format FORM` prints. `settings` limits the rows of the LoRA checks."""
+    """Write an audit as `--format FORM` does. Without `verbose`, "term" is one screen.
+
+    `settings` limits the rows of the LoRA checks, and whoever sets a limit gets those rows.
+    """
+    settings = settings or LoraSettings()
     if form == "json":
         return to_json(report)
-    if "comparison" in report:
-        from recap.audit.reports.comparison import comparison_blocks
-
-        blocks = comparison_blocks(report, settings)
-    else:
-        blocks = report_blocks(report, settings)
     if form == "html":
         from recap.audit.reports.html.page import audit_page
 
-        return audit_page(report, blocks)
+        return audit_page(report, settings)
+    limits = ("list_files", "max_rows", "max_interpret")
+    verbose |= form != "term" or any(getattr(settings, n) != getattr(LoraSettings, n) for n in limits)
+    if "comparison" in report:
+        from recap.audit.reports.comparison import comparison_blocks
+
+        blocks = comparison_blocks(report, settings, verbose)
+    else:
+        blocks = report_blocks(report, settings, verbose)
     return render_blocks(blocks, form, color=color)
 
 
@@ -49,7 +56,7 @@ def render_blocks(blocks: Iterable[Block], form: str = "term", *, color: bool = 
 
 
 def to_json(report: Mapping[str, Any]) -> str:
-    """Indented, in a fixed order, and in ASCII, which every console and pipe carries unchanged."""
+    """Write indented JSON in ASCII, which every console and pipe carries unchanged."""
     try:
         text = msgspec.json.format(msgspec.json.encode(report), indent=2).decode() + "\n"
     except UnicodeEncodeError:  # a file name that is not UTF-8

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from recap.audit.lora.findings import some
 from recap.audit.report import figure_of
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
 from recap.audit.wording import label, shown
@@ -13,10 +14,18 @@ _SHARD_COLUMNS = ("mean_units", "frame_rate", "opening_collision", "distinct_3",
 _MOST_SHARDS = 20
 
 
+def shard_summary(shards: Sequence[Figures]) -> list[Block]:
+    """Name the shards that stand out, in a line."""
+    if not (odd := [shard["name"].rpartition("/")[2] for shard in _odd(shards)]):
+        return []
+    count = f"Shards that stand out, {len(odd):,} of {len(shards):,}: "
+    return [Paragraph([Span(count, "warn"), Span(some(odd, 4), "code"), "."])]
+
+
 def shard_blocks(shards: Sequence[Figures]) -> list[Block]:
     if not shards:
         return []
-    odd = [s for s in shards if s["stands_out"] or s.get("bad_records") or not s["captions"]]
+    odd = _odd(shards)
     listed = shards if len(shards) <= _MOST_SHARDS else odd[:_MOST_SHARDS]
     names = [shard["name"].rpartition("/")[2] for shard in shards]
     short = len(set(names)) == len(names)
@@ -34,6 +43,10 @@ def shard_blocks(shards: Sequence[Figures]) -> list[Block]:
     if len(listed) < len(shards):
         blocks.append(Paragraph(Span("--format json has every figure of every shard.", "dim")))
     return blocks
+
+
+def _odd(shards: Sequence[Figures]) -> list[Figures]:
+    return [s for s in shards if s["stands_out"] or s.get("bad_records") or not s["captions"]]
 
 
 def _cells(shard: Figures) -> list[Span]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from recap.audit.lora.findings import counted, some
-from recap.audit.wording import WORDINGS, label
+from recap.audit.headline import gravest_first
+from recap.audit.wording import advice, label, says
 from recap.text.words import word_set
 
 Report = Mapping[str, Any]
@@ -15,28 +16,18 @@ _SETTING = word_set(
     "outdoor scenery light lighting lit sunlight daylight shadow shadows bokeh blurred blurry "
     "focus shot close-up closeup macro view angle portrait camera viewer frame centered"
 )
-_AFTER_EDITS = "Edits could not mend them: use --recaption, or rewrite them yourself."
 _MOST_NAMES = 8
 
 
 def next_steps(report: Report) -> Iterator[str]:
+    """List what the repair could not settle."""
     if caches := report["stale_caches"]:
         yield (
             f"Delete {counted(len(caches), 'text cache')} before training, or the trainer goes on "
             f"with the old captions: {some(caches, _MOST_NAMES)}."
         )
     yield from report["questions"]
-    lora = report["after"]["lora"] or {"fixes": [], "fused": {}}
-    for fix in lora["fixes"]:
-        yield f"{fix['severity']}: {fix['message'].rstrip('.')}. {fix['action']}"
-    yield from _fused_terms(lora["fused"], report["fused"])
     yield from _dropped_terms(report["dropped"])
-    yield from _missed_targets(report)
-    if count := len(report["suggestions"]):
-        how = (
-            "" if report["plan"] else ": save them with --plan FILE, edit it, and use --apply FILE"
-        )
-        yield f"Decide on {counted(count, 'suggestion')}{how}."
     if keys := report["withheld"]:
         yield (
             f"Changes that you took back were not made again in {some(keys, _MOST_NAMES)}. "
@@ -47,6 +38,14 @@ def next_steps(report: Report) -> Iterator[str]:
         causes.setdefault(why, []).append(key)
     for why, keys in list(causes.items())[:_MOST_NAMES]:
         yield f"Left alone: {some(keys, _MOST_NAMES)} ({why})."
+    lora = report["after"]["lora"] or {"fixes": [], "fused": {}}
+    for fix in lora["fixes"]:
+        yield f"{fix['severity']}: {fix['message'].rstrip('.')}. {fix['action']}"
+    yield from _fused_terms(lora["fused"], report["fused"])
+    yield from _missed_targets(report)
+    if count := len(report["suggestions"]):
+        how = "" if report["plan"] else ": one by one in `recap review`, or all with --accept"
+        yield f"Decide on {counted(count, 'suggestion')}{how}."
 
 
 def is_setting(term: str) -> bool:
@@ -60,7 +59,7 @@ def _fused_terms(still_fused: Report, findings: Report) -> Iterator[str]:
         if cause == "everywhere":
             cause = "setting" if is_setting(term) else "trait"
         groups.setdefault(cause, []).append(f'"{term}" ({row["share"]:.0%})')
-    advice = {
+    by_cause = {
         "trait": "The images have these in common, so the captions are right: {}. If one is the "
         "subject's own, choose: --fuse TERM keeps the word, and --drop TERM leaves the trait to "
         "the trigger. If not, add images without it.",
@@ -70,18 +69,23 @@ def _fused_terms(still_fused: Report, findings: Report) -> Iterator[str]:
         "suggestions for them, or add images without them.",
         "unsure": "The judge cannot tell whether every image shows these: {}. Look for yourself, "
         "or use a larger --judge.",
+        "unknown": "The judge rejects these on many images whose captions name them, and may not "
+        "know the thing: {}. Look for yourself, or use a larger --judge.",
         "unjudged": "These are in most captions: {}. Text cannot tell whether every image shows "
         "them, so nothing was changed. A repair with the images and a judge can.",
     }
-    for cause, text in advice.items():
+    for cause, text in by_cause.items():
         if cause in groups:
             yield text.format(some(groups[cause], _MOST_NAMES))
 
 
 def _dropped_terms(dropped: Report) -> Iterator[str]:
     for term, counts in dropped.items():
+        if not (counts["from"] or counts["still_in"]):
+            yield f'--drop "{term}" matches nothing: no caption holds it. Check its spelling.'
+            continue
         text = f'"{term}" is dropped'
-        text += f" from {counted(counts['from'], 'caption')}" * bool(counts["from"])
+        text += f" from {counted(counts['from'], 'caption')}"
         if counts["still_in"]:
             text += f", but stays in {counts['still_in']:,} that cannot do without it"
         if is_setting(term):
@@ -92,12 +96,8 @@ def _dropped_terms(dropped: Report) -> Iterator[str]:
 
 def _missed_targets(report: Report) -> Iterator[str]:
     examples = report["after"]["surface"].get("examples", {})
-    for verdict in report["after"]["verdicts"]:
-        figure, reading = verdict["figure"], verdict["reading"]
-        if verdict["status"] != "missed":
-            continue
-        if "recap repair" in (advice := WORDINGS[figure].advice):  # that is what has just been done
-            more = "Look through the suggestions, or use --recaption." if figure == "risk" else ""
-            reading = reading.replace(advice, more or _AFTER_EDITS)
+    for miss in gravest_first(report["after"]["verdicts"]):
+        figure = miss["figure"]
         keys = examples.get(figure.removesuffix("_rate"))
-        yield f"Missed, {label(figure)}: {reading}" + (f" See {', '.join(keys)}." if keys else "")
+        said = f"Missed, {label(figure)}: {says(miss)} {advice(figure, 'repair')}"
+        yield said + (f" See {', '.join(keys)}." if keys else "")

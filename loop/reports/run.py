@@ -4,61 +4,88 @@ from collections.abc import Mapping
 from typing import Any
 
 from recap.audit.gallery import Gallery
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span
-from recap.audit.reports.claims import claims_blocks
-from recap.audit.reports.html.page import Page
-from recap.audit.reports.sections import verdict_blocks
-from recap.audit.targets import missed
+from recap.audit.headline import exit_code as exit_code
+from recap.audit.lora.findings import counted, some
+from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, dim
+from recap.audit.reports.claims import claims_blocks, claims_summary
+from recap.audit.reports.summary import MORE, caption_blocks, headline_block
+from recap.audit.reports.verdicts import verdict_blocks, verdict_summary
 from recap.loop.reports.rounds import loop_blocks
 
-_EXAMPLES_SHOWN = 10
+Report = Mapping[str, Any]
+
 _UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6))
 
 
-def exit_code(report: Mapping[str, Any]) -> int:
-    if not report:
-        return 0
+def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
+    """Lay out a run: the headline and a few captions, then one screen or every figure."""
     if "rank" in report:
-        return 2 if report["rank"]["unreadable_shards"] else 0
+        return [headline_block(report), *_rank_blocks(report["rank"], verbose)]
     run = report["run"]
-    if run["unreadable_shards"] or not (run["captioned"] or run["sidecars"]):
-        return 2
-    return 1 if missed(report["verdicts"]) or not run["captioned"] else 0
+    blocks = [headline_block(report), *caption_blocks(report, 4, 240, run.get("examples"))]
+    if verbose:
+        return [*blocks, *_details(report)]
+    blocks += [*verdict_summary(report["verdicts"], most=4), *claims_summary(report["claims"])]
+    return [*blocks, *_run_blocks(run, verbose=False), dim(MORE)]
 
 
-def summary_blocks(report: Mapping[str, Any]) -> list[Block]:
-    if "rank" in report:
-        return _rank_blocks(report["rank"])
-    blocks: list[Block] = []
-    if report["run"]["captioned"]:
-        blocks += verdict_blocks(report["verdicts"], report["surface"])
-    if report.get("claims"):
-        blocks += claims_blocks(report["claims"] | {"riskiest": []}, brief=True)
-    return [*blocks, *loop_blocks(report["loop"], report["surface"]), *_run_blocks(report["run"])]
+def run_page(report: Report, gallery: Gallery) -> str:
+    from recap.audit.reports.html.page import Page
 
-
-def run_page(report: Mapping[str, Any], gallery: Gallery) -> str:
     run = report["run"]
-    subject = f"{run['captioned']:,} captions by {run['model']}"
+    subject = f"{counted(run['captioned'], 'caption')} by {run['model']}"
     page = Page("Captioning run", subject, report, gallery, report["loop"])
-    return page.render(summary_blocks(report))
+    return page.render(_details(report))
 
 
-def error_blocks(run: Mapping[str, Any]) -> list[Block]:
+def error_blocks(run: Report, verbose: bool) -> list[Block]:
+    """Name the samples that failed, and the inputs that could not be read."""
     blocks: list[Block] = []
+    most = 10 if verbose else 2
     if run.get("errors"):
-        causes = ", ".join(f"{cause} ({count:,})" for cause, count in run["errors"].items())
-        examples = run["error_examples"][:_EXAMPLES_SHOWN]
+        causes = [f"{cause} ({count:,})" for cause, count in run["errors"].items()]
+        said = f"{sum(run['errors'].values()):,} failed: {some(causes, 2 * most)}."
+        examples = run["error_examples"][:most]
         blocks += [
-            Paragraph(Span(f"{sum(run['errors'].values()):,} failed: {causes}.", "warn")),
+            Paragraph(Span(said, "warn")),
             Items([[Span(one["key"], "code"), f": {one['error']}"] for one in examples]),
         ]
-    if run["unreadable_shards"]:
+    if unreadable := list(run.get("unreadable_shards", {}).values()):
         blocks += [
             Paragraph(Span("These inputs could not be read, and have no output:", "bad")),
-            Items(list(run["unreadable_shards"].values())),
+            Items(unreadable if verbose else unreadable[:most]),
         ]
+        if len(unreadable) > most and not verbose:
+            blocks.append(dim(f"... and {len(unreadable) - most:,} more."))
     return blocks
+
+
+def stage_blocks(stages: Mapping[str, Report], verbose: bool) -> list[Block]:
+    """Show each stage's speed and tokens: in a table, or in a line."""
+    if not stages:
+        return []
+    if verbose:
+        header = ["stage", "seconds", "images a second", "requests"]
+        header += ["prompt tokens", "from the cache", "reply tokens"]
+        rows = [
+            [
+                name,
+                f"{stage['seconds']:,.1f}",
+                _rate(stage),
+                *(f"{stage[count]:,}" for count in ("requests", "prompt_tokens")),
+                _cached(stage["cached_tokens"], stage["prompt_tokens"]),
+                f"{stage['completion_tokens']:,}",
+            ]
+            for name, stage in stages.items()
+        ]
+        return [Grid(header, rows, range(1, len(header)))]
+    rates = ", ".join(f"{name} {_rate(stage)}" for name, stage in stages.items())
+    prompt, cached, reply = (
+        sum(stage[f"{kind}_tokens"] for stage in stages.values())
+        for kind in ("prompt", "cached", "completion")
+    )
+    tokens = f" Tokens: {prompt:,} in ({_cached(cached, prompt)} cached), {reply:,} out."
+    return [dim(f"Images a second: {rates}." + tokens * bool(prompt))]
 
 
 def duration(hours: float) -> str:
@@ -67,30 +94,47 @@ def duration(hours: float) -> str:
     return f"{hours:,.{int(hours < 10)}f} hours"
 
 
-def _rank_blocks(share: Mapping[str, Any]) -> list[Block]:
+def _rate(stage: Report) -> str:
+    rate = stage["images_a_second"]
+    return "-" if not rate else f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+
+
+def _cached(cached: int, prompt: int) -> str:
+    return f"{cached / prompt:.0%}" if prompt else "-"
+
+
+def _details(report: Report) -> list[Block]:
+    blocks: list[Block] = []
+    if report["run"]["captioned"]:
+        blocks += [Heading("Figures"), *verdict_blocks(report["verdicts"], report["surface"])]
+    if report["claims"]:
+        blocks += claims_blocks(report["claims"])
+    blocks += loop_blocks(report["loop"], report["surface"])
+    return [*blocks, Heading("Run"), *_run_blocks(report["run"], verbose=True)]
+
+
+def _rank_blocks(share: Report, verbose: bool) -> list[Block]:
     said = (
-        f"Rank {share['rank']} of {share['world_size']} finished {share['shards']:,} shards, and "
-        f"{share['unfinished_shards']:,} are left. The run that finds all done writes the audit."
+        f"Rank {share['rank']} of {share['world_size']} finished "
+        f"{counted(share['shards'], 'shard')}, and "
+        f"{counted(share['unfinished_shards'], 'is', 'are')} left."
     )
-    return [Paragraph(said), *error_blocks(share)]
+    return [Paragraph(said), *error_blocks(share, verbose)]
 
 
-def _run_blocks(run: Mapping[str, Any]) -> list[Block]:
-    done = f"Captioned {run['captioned']:,} of {run['samples']:,} images"
+def _run_blocks(run: Report, verbose: bool) -> list[Block]:
+    done = f"Captioned {run['captioned']:,} of {counted(run['samples'], 'image')}"
     blocks: list[Block] = [
-        Heading("Run"),
         Paragraph(f"{done} with {run['model']} (policy {run['policy']}, seed {run['seed']})."),
-        *error_blocks(run),
+        *error_blocks(run, verbose),
+        *stage_blocks(run.get("stages") or {}, verbose),
     ]
-    if run["partial"] and not run["unreadable_shards"]:
-        advice = "The output is partial: a run on every input without --limit carries on from it."
-        blocks.append(Paragraph(Span(advice, "warn")))
     if estimate := run["estimate"]:
         blocks.append(Paragraph(_estimate(estimate)))
     page = Span(run["page"], "code")
     if not run["sidecars"]:
-        count = f"{run['shards']:,} {'table' if run['captions_only'] else 'shard'}"
-        files = f"{count}{'s' * (run['shards'] != 1)} and audit.json: "
+        count = counted(run["shards"], "table" if run["captions_only"] else "shard")
+        files = f"{count} and audit.json: "
         blocks.append(Paragraph([files, Span(run["output"], "code"), ". To look at: ", page]))
     elif run["captioned"]:
         where = "The captions are with their images, and `recap undo` removes them. To look at: "
@@ -98,11 +142,11 @@ def _run_blocks(run: Mapping[str, Any]) -> list[Block]:
     return blocks
 
 
-def _estimate(estimate: Mapping[str, Any]) -> str:
+def _estimate(estimate: Report) -> str:
     size = estimate["bytes"]
     unit, scale = next((u, s) for u, s in _UNITS if size >= s or u == "MB")
     return (
-        f"Estimate for the whole input: {estimate['samples']:,} images, "
+        f"Estimate for the whole input: {counted(estimate['samples'], 'image')}, "
         f"{duration(estimate['hours'])} at this trial's {estimate['samples_a_second']:,.2f} a "
         f"second, and {size / scale:,.1f} {unit} of output. A trial too small to fill the engine "
         "overstates the time."

@@ -6,6 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from recap.audit.reports.html.markup import tag
+from recap.audit.targets import is_meaningful
 from recap.audit.wording import label, shown
 
 Figures = Mapping[str, Any]
@@ -22,7 +23,7 @@ _STATUS = {
     "met": ("✓ met", "good"),
     "missed": ("✗ missed", "bad"),
     "informs": ("informs only", "dim"),
-    "meaningless": ("not judged", "dim"),
+    "undecided": ("? undecided", "warn"),
 }
 
 
@@ -53,7 +54,7 @@ def _tile(title: str, verdict: Figures | None, how: str, note: Markup | None) ->
         tag("p", tag("b", shown(figure, verdict["value"])), " ", tag("span", word, class_=style)),
         tag("p", label(figure), class_="dim"),
     ]
-    if verdict["status"] == "meaningless":
+    if not is_meaningful(verdict):
         return tag("div", parts, tag("p", verdict["reading"], class_="dim"))
     keys = []
     if verdict["target"] is not None:

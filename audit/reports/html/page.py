@@ -18,6 +18,9 @@ from recap.audit.reports.html.axes import axes
 from recap.audit.reports.html.cards import fused_section, gallery_section
 from recap.audit.reports.html.markup import Content, block_html, joined, tag
 from recap.audit.wording import label
+from recap.audit.reports.comparison import comparison_details
+from recap.audit.reports.sections import detail_blocks
+from recap.settings.lora import LoraSettings
 from recap.settings.audit import DEFAULT_BUDGET
 
 Figures = Mapping[str, Any]
@@ -59,9 +62,10 @@ class Page:
         return _document(self.title, self.subject, _verdict(report), sections)
 
 
-def audit_page(report: Figures, details: Sequence[Block]) -> str:
+def audit_page(report: Figures, settings: LoraSettings) -> str:
     if "compare" in report:
-        return _comparison_page(report, details)
+        return _comparison_page(report, comparison_details(report, settings))
+    details = detail_blocks(report, settings)
     judged = {found["term"]: found for found in (report["claims"] or {}).get("fused_terms", [])}
     fused = {term: judged.get(term) for term in _fused_terms(report)}
     subject = f"{_captions(report):,} captions in {report['input']['name']}"

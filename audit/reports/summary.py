@@ -1,0 +1,52 @@
+"""What every summary opens with: the headline and a few captions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from recap.audit.headline import Decision, headline
+from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Text
+from recap.text.faults import FAULTS
+
+Report = Mapping[str, Any]
+
+MORE = "--verbose shows everything."
+STYLES: dict[Decision, Style] = {"train": "good", "look": "warn", "wait": "warn", "fix": "bad"}
+
+
+def headline_block(report: Report) -> Block:
+    found = headline(report)
+    rest = str(found).removeprefix(found.answer)
+    return Paragraph([Span(found.answer, STYLES[found.decision]), rest], whole=True)
+
+
+def caption_blocks(
+    report: Report, most: int = 3, length: int = 100, examples: Sequence[Report] | None = None
+) -> list[Block]:
+    """Show the `examples`, or else captions with a fault and then any, cut to `length`."""
+    chosen: dict[str, Text] = {}
+    for key, caption, remark in _shown(report, examples):
+        name = clipped(key, 40)
+        room = max(length - len(name) - len(remark), length // 2)
+        text = [Span(name, "code"), Span(remark, "warn"), f": {clipped(caption, room)}"]
+        chosen.setdefault(key, text)
+    return [Heading("Captions"), Items(list(chosen.values())[:most])] if chosen else []
+
+
+def clipped(text: str, most: int) -> str:
+    """Put text on one line of at most so many characters."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 3].rstrip()}..."
+
+
+def _shown(report: Report, examples: Sequence[Report] | None) -> Iterator[tuple[str, str, str]]:
+    surface = report["surface"]
+    if not examples:
+        counting = {r["figure"] for r in report["verdicts"] if r["status"] != "informs"}
+        for fault in sorted(FAULTS.values(), key=lambda fault: not fault.unusable):
+            if fault.figure in counting and (keys := surface["examples"].get(fault.name)):
+                yield keys[0], surface["excerpts"][fault.name], f" ({fault.label})"
+        for risky in report["claims"]["riskiest"][:1] if report["claims"] else ():
+            claim = clipped(risky["rejected"][0]["claim"], 30)
+            yield risky["key"], risky["caption"], f" (rejected: {claim})"
+    for one in examples or surface.get("sample", ()):
+        yield one["key"], one["caption"], ""
