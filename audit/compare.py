@@ -20,7 +20,6 @@ from recap.audit.surface.stats import BLOCK, SurfaceStats, text_hashes
 from recap.audit.surface.threads import in_threads
 from recap.audit.surface.windows import Mask, Units
 from recap.audit.targets import WORD_MEASURES, fewest_captions, has_words
-from recap.audit.wording import WORDINGS
 from recap.cluster import Cluster
 from recap.data.batches import encodable
 from recap.data.captions import Source
@@ -59,7 +58,9 @@ def compare_sets(
     matched = match(sets, settings.lead_words)
     n, budgets = len(matched.rows[0][0]), settings.budgets
     junk = [place for place, report in enumerate(reports) if _is_junk(report)]
-    windows = [_at_budget(matched, b, settings, pools, reports, guessed, junk) for b in budgets if n]
+    windows = [
+        _at_budget(matched, b, settings, pools, reports, guessed, junk) for b in budgets if n
+    ]
     claims = reports[0]["claims"]
     rows = windows[0]["figures"] if windows else []
     counted = [row for row in rows if not row["figure"].startswith("pools.")]
@@ -192,7 +193,7 @@ def _row(
     no_winner = None
     if kind in _NO_BETTER_SIDE:
         no_winner = "neither is better"
-    elif junk and len(values) - len(junk) < 2 and not (WORDINGS[kind].grave and beaten and best):
+    elif junk and not (best and beaten):
         no_winner = "junk"  # which scores well on most figures, for the wrong reason
     elif obstacles["no word spaces"] and kind in (*WORD_MEASURES, *_BY_LENGTH):
         no_winner = "no word spaces"
@@ -200,7 +201,7 @@ def _row(
         no_winner = "too few captions"
     elif obstacles["unequal lengths"] and kind in _BY_LENGTH:
         no_winner = "unequal lengths"
-    elif not best or not (beaten if WORDINGS[kind].grave else beaten.difference(junk)):
+    elif not best or not beaten:
         no_winner = "too close"
     best = [] if no_winner else best
     return {

@@ -24,6 +24,8 @@ REJECTED = "rejected claim"
 CHANGE_LABELS = {
     "text": "text edited",
     "claims": "claims removed",
+    "selection": "sentences chosen",
+    "rewrite": "rewritten",
     "additions": "things added",
     "recaption": "recaptioned",
 }

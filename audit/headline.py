@@ -144,7 +144,7 @@ def facts_of(report: Report) -> Facts:
         report["verdicts"],
         report["claims"],
         [fix for fix in report.get("fixes", []) if fix["severity"] != "INFO"],
-        [row["term"] for row in terms if row["severity"] in ("CRITICAL", "WARNING")],
+        [row["thing"] for row in terms if row["severity"] in ("CRITICAL", "WARNING")],
         summary.get("critical", 0),
         summary.get("warning", 0),
         failed=about.get("failed_rows", 0),
@@ -219,10 +219,10 @@ def _reason(facts: Facts) -> str:
     findings += [counted(facts.warnings, "warning")] * bool(facts.warnings)
     parts += [" and ".join(findings)] * bool(findings)
     parts += ["the risk of false claims is unknown"] * lost_every_judge(facts.claims)
-    if facts.results:
-        parts.append(_targets(facts.results))
-    elif not facts.pending:
+    if not (facts.results or facts.pending):
         parts.append("no caption has a word to measure")
+    elif facts.results and (missed(facts.results) or not facts.critical):
+        parts.append(_targets(facts.results))
     return "; ".join(parts)
 
 
@@ -299,7 +299,7 @@ def _actions(facts: Facts) -> Iterator[str]:
     if _decision(facts) == "look":
         yield "Read some captions yourself."
     if not (facts.claims and facts.claims["final"]):
-        yield "Train, or first check the captions against their images with --judge auto."
+        yield "Train, or let --judge auto check the captions against their images."
     yield "Train."
 
 
@@ -321,5 +321,7 @@ def _of_comparison(report: Report) -> Headline:
         answer = f"The best set is {name}, and it is {_STATES[chosen.decision]}"
     reasons = [f"{letters[place]} is junk" for place in junk]
     reasons.append(f"in {letters[first]}, {chosen.reason}")
-    caveats = [f"in {letters[p]}, {caveat}" for p, each in enumerate(own) for caveat in each.caveats]
+    caveats = [
+        f"in {letters[p]}, {caveat}" for p, each in enumerate(own) for caveat in each.caveats
+    ]
     return Headline(chosen.decision, answer, "; ".join(reasons), caveats, chosen.action)

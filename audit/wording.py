@@ -115,7 +115,9 @@ WORDINGS = {
         tried_by=(*_RUN, *_REPAIR),
         grave=True,
     ),
-    "image_coverage": Wording("coverage", "A caption names {} of the prominent things in its image."),
+    "image_coverage": Wording(
+        "coverage", "A caption names {} of the prominent things in its image."
+    ),
 } | {
     fault.figure: Wording(
         fault.plural,

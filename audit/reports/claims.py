@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
 from recap.audit.lora.findings import counted
-from recap.audit.reports.blocks import dim
+from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, dim
 from recap.audit.wording import WORDINGS, judge_name, shown
 
 Figures = Mapping[str, Any]
@@ -104,10 +103,20 @@ def _judge_table(judges: Sequence[Figures]) -> Grid:
                 _share(judge, "risk"),
                 shown("risk", judge["uncertain"]),
                 f"{judge['covered']:,} of {asked:,}",
-                f"{judge['decoys_caught']:.0%} of {judge['decoys']:,}" if judge.get("decoys") else "-",
+                f"{judge['decoys_caught']:.0%} of {judge['decoys']:,}"
+                if judge.get("decoys")
+                else "-",
             ]
         )
-    header = ["judge", "family", "supported", "risk", "uncertain", "claims covered", "decoys caught"]
+    header = [
+        "judge",
+        "family",
+        "supported",
+        "risk",
+        "uncertain",
+        "claims covered",
+        "decoys caught",
+    ]
     return Grid(header, rows, right=range(2, 7))
 
 
@@ -135,7 +144,8 @@ def _type_table(claims: Figures) -> Grid:
 
 def _cautions(claims: Figures) -> Iterator[str]:
     if claims["failed_extractions"]:
-        yield f"Left out because extraction failed: {counted(claims['failed_extractions'], 'caption')}."
+        failed = counted(claims["failed_extractions"], "caption")
+        yield f"Left out because extraction failed: {failed}."
     if claims["discarded"]:
         yield f"Discarded because the caption does not hold their span: {claims['discarded']:,}."
     if claims.get("without_image"):

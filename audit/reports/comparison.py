@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
-from recap.audit.reports.sections import loss_blocks
 from recap.audit.headline import gravest_first
 from recap.audit.lora.findings import counted, some
-from recap.audit.reports.blocks import dim
+from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, dim
+from recap.audit.reports.sections import loss_blocks
 from recap.audit.reports.summary import MORE, clipped, headline_block
 from recap.audit.targets import fewest_captions
 from recap.audit.wording import WORDINGS, label, set_letter, shown
@@ -27,7 +26,9 @@ def comparison_blocks(report: Figures, settings: LoraSettings, verbose: bool) ->
     comparison, marks = report["comparison"], _marks(report)
     blocks = [headline_block(report), *_sets(report)]
     rows = [row for row in _rows(comparison) if not row["figure"].startswith("pools.")]
-    telling = sorted(rows, key=lambda row: not row["best"])[:_MOST_ROWS]
+    telling = sorted(rows, key=lambda row: (not row["best"], row["figure"] == "eligibility"))[
+        :_MOST_ROWS
+    ]
     if kept := [row for row in rows if row in telling]:
         blocks += [Heading("Side by side"), _table(kept, marks, with_differences=len(marks) == 2)]
     return [*blocks, *_notes(comparison, marks), *_sweep(comparison, marks), dim(MORE)]
@@ -154,7 +155,8 @@ def _from_first(row: Figures) -> list[str]:
 def _winner(row: Figures, marks: Sequence[str]) -> Span:
     if row["best"]:
         return Span(" and ".join(marks[place] for place in row["best"]), "good")
-    return Span("" if row["no_winner"] == "neither is better" else row["no_winner"], "dim")
+    said = {"neither is better": "", "junk": "none (junk)"}
+    return Span(said.get(row["no_winner"], row["no_winner"]), "dim")
 
 
 def _sweep(comparison: Figures, marks: Sequence[str]) -> list[Block]:

@@ -1,11 +1,24 @@
-"""The LoRA section of a report: the verdict, the things to fix in order, then the evidence."""
+"""The LoRA section of a report: the things to fix in order, then the evidence."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from recap.audit.lora.findings import counted, option, some
 from recap.audit.lora.words import parts, words
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Table, Text
+from recap.audit.reports.blocks import (
+    Block,
+    Grid,
+    Heading,
+    Items,
+    Paragraph,
+    Span,
+    Style,
+    Text,
+    dim,
+)
+from recap.audit.wording import set_letter
 from recap.settings.base import flag
 from recap.settings.lora import LoraSettings
 
@@ -13,6 +26,7 @@ Report = Mapping[str, Any]
 
 _STYLES: dict[str, Style] = {"CRITICAL": "bad", "WARNING": "warn"}
 _MARKS = {"CRITICAL": "!", "WARNING": "*"}
+_SUMMARY_ROWS = 4
 _CAUSES: list[Text] = [
     [
         Span("Some of those images do not show it.", "strong"),
@@ -26,10 +40,22 @@ _CAUSES: list[Text] = [
 ]
 
 
+def lora_summary(report: Report, settings: LoraSettings) -> list[Block]:
+    """Give a line on the set, then the gravest findings and the top of the term table."""
+    fused = [row for row in report["df"]["primary"] if row["severity"] in _STYLES]
+    few = replace(settings, list_files=3, max_rows=_SUMMARY_ROWS)
+    return [
+        Paragraph(_about(report)),
+        *remembered_blocks(report["meta"]["remembered"]),
+        *_to_fix(report, fused, few, most=3),
+        *(_term_table(report, few, notes=False) if fused else ()),
+    ]
+
+
 def lora_blocks(report: Report, settings: LoraSettings) -> list[Block]:
+    """Lay out every LoRA check."""
     fused = [row for row in report["df"]["primary"] if row["severity"] in _STYLES]
     return [
-        Paragraph(_verdict(report["summary"])),
         Paragraph(_about(report)),
         *remembered_blocks(report["meta"]["remembered"]),
         *_to_fix(report, fused, settings),
@@ -40,27 +66,25 @@ def lora_blocks(report: Report, settings: LoraSettings) -> list[Block]:
 
 
 def lora_comparison_blocks(reports: Sequence[Report], settings: LoraSettings) -> list[Block]:
-    labels = [report["meta"]["label"] for report in reports]
-    if len(set(labels)) < len(labels):
-        labels = [report["meta"]["dir"] for report in reports]
+    labels = list(map(set_letter, range(len(reports))))
     columns = range(1, len(reports) + 1)
     figures = [_compared_figures(report) for report in reports]
     rows: list[list[Text]] = [[name, *(each[name] for each in figures)] for name in figures[0]]
-    blocks: list[Block] = [Heading("LoRA checks"), Table(["", *labels], rows, columns)]
+    blocks: list[Block] = [Heading("LoRA checks"), Grid(["", *labels], rows, columns)]
     if terms := _compared_terms(reports):
         blocks += [
             Heading("Common terms"),
-            Table(["term", *labels], terms[: settings.max_rows], columns),
+            Grid(["term", *labels], terms[: settings.max_rows], columns),
             *_left_out(len(terms) - settings.max_rows, "term", "--max-rows"),
-            _dim("! CRITICAL, * WARNING, - under the INFO threshold."),
+            dim("! CRITICAL, * WARNING, - under the INFO threshold."),
         ]
     failing: list[Text] = [
-        [Span(label, "code"), f": {'; '.join(_critical_messages(report))}."]
+        f"{label}: {'; '.join(_critical_messages(report))}."
         for label, report in zip(labels, reports, strict=True)
         if report["summary"]["critical"]
     ]
     blocks += [Heading("CRITICAL findings"), Items(failing)] if failing else []
-    return [*blocks, _dim("Fewer findings mean more varied captions, not always a better LoRA.")]
+    return [*blocks, dim("Fewer findings mean more varied captions, not always a better LoRA.")]
 
 
 def remembered_blocks(remembered: Mapping[str, Sequence[str]]) -> list[Block]:
@@ -68,15 +92,6 @@ def remembered_blocks(remembered: Mapping[str, Sequence[str]]) -> list[Block]:
     flags = [option(flag(name), term) for name, terms in remembered.items() for term in terms]
     said: Text = ["Remembered from `recap review`: ", Span(" ".join(flags), "code"), "."]
     return [Paragraph(said)] if flags else []
-
-
-def _verdict(summary: Report) -> Text:
-    counts = f"{summary['critical']} CRITICAL, {summary['warning']} WARNING"
-    if summary["critical"]:
-        return [Span("FAIL", "bad"), f"  {counts}. Fix the CRITICAL findings before you train."]
-    if summary["warning"]:
-        return [Span("PASS", "warn"), f"  {counts}. Read the warnings before you train."]
-    return [Span("PASS", "good"), "  Nothing to fix."]
 
 
 def _about(report: Report) -> Text:
@@ -101,30 +116,42 @@ def _about(report: Report) -> Text:
     ]
 
 
-def _to_fix(report: Report, fused: list[Report], settings: LoraSettings) -> Iterator[Block]:
+def _to_fix(
+    report: Report, fused: list[Report], settings: LoraSettings, most: int | None = None
+) -> Iterator[Block]:
+    """List the CRITICAL and WARNING findings: all with their advice, or the first few without."""
     items: list[Text] = []
+    finding = partial(_finding, settings=settings, advised=most is None)
     for severity, style in _STYLES.items():
         findings = [found for found in report["fixes"] if found["severity"] == severity]
         # Fused terms come after what stops or derails a trainer, and before the rest.
         early = [found for found in findings if found["check"] in ("pairing", "trigger")]
-        items += [_finding(found, settings) for found in early]
+        items += map(finding, early)
         if terms := [f"'{row['thing']}'" for row in fused if row["severity"] == severity]:
             how = "nearly every caption" if severity == "CRITICAL" else "most captions"
             subject = counted(len(terms), "term is", "terms are")
             items.append(
-                [Span(severity, style), f" {subject} in {how}: ", Span(some(terms, 6), "code"), "."]
+                [
+                    Span(severity, style),
+                    f" {subject} in {how}: ",
+                    Span(some(terms, 4 if most else 6), "code"),
+                    ".",
+                ]
             )
-        items += [_finding(found, settings) for found in findings if found not in early]
+        items += [finding(found) for found in findings if found not in early]
     if items:
-        yield Heading("To fix, in order")
-        yield Items(items, numbered=True)
+        first = items[:most]
+        yield Heading("To fix, in order" + f" ({most} of {len(items)})" * (first != items))
+        yield Items(first, numbered=True)
 
 
-def _finding(found: Report, settings: LoraSettings) -> Text:
+def _finding(found: Report, settings: LoraSettings, advised: bool = True) -> Text:
     severity = found["severity"]
     text: list[str | Span] = [Span(severity, _STYLES.get(severity, "dim")), f" {found['message']}"]
     if found["details"] and settings.list_files:
         text += [": ", Span(some(found["details"], settings.list_files), "code")]
+    if not advised:
+        return [*text, "."]
     advice = f"{found['effect']} {found['action']}".strip()
     return [*text, f".\n{advice}" if severity in _STYLES else f". {advice}"]
 
@@ -163,12 +190,14 @@ def _share(row: Report, captions: int) -> str:
     return f"{row['df']:,} of {captions:,} captions"
 
 
-def _term_table(report: Report, settings: LoraSettings) -> Iterator[Block]:
-    """A fragment shows beside the phrase that it folds into, and not on a row of its own."""
+def _term_table(report: Report, settings: LoraSettings, notes: bool = True) -> Iterator[Block]:
+    """Tabulate the common terms. A fragment shows beside the phrase that it folds into."""
     table = report["df"]
     listed = [row for row in table["rows"] if _has_own_row(row)]
     kept = {id(row) for row in [row for row in listed if not row["declared"]][: settings.max_rows]}
     shown = [row for row in listed if row["declared"] or id(row) in kept]
+    if not notes:
+        shown = [row for row in shown if row["severity"] in _STYLES]
     columns = {"captions": "df_ratio"}
     if len({concept["repeats"] for concept in report["trainer"]["concepts"]}) > 1:
         columns["with repeats"] = "weighted_ratio"
@@ -185,8 +214,10 @@ def _term_table(report: Report, settings: LoraSettings) -> Iterator[Block]:
     ]
     if rows:
         figures = ["df", *columns, *(["P(term|trigger)"] if table["n_with_trigger"] else [])]
-        yield Heading("Common terms")
-        yield Table(["", "term", *figures, ""], rows, range(2, 2 + len(figures)))
+        yield Heading("Common terms" + f" ({len(shown)} of {len(listed)})" * (not notes))
+        yield Grid(["", "term", *figures, ""], rows, range(2, 2 + len(figures)))
+    if not notes:
+        return
     yield from _left_out(len(listed) - len(shown), "term", "--max-rows")
     relational = [
         f"{row['term']} {row['df_ratio']:.0%}"
@@ -195,12 +226,12 @@ def _term_table(report: Report, settings: LoraSettings) -> Iterator[Block]:
     ]
     if hidden := table["suppressed"]:
         among = f", among them {some(relational, 4)}" if relational else ""
-        yield _dim(
+        yield dim(
             f"Not flagged: {counted(len(hidden), 'term')} of function or relational words{among} "
             "(--no-stopwords flags them)."
         )
     if any(row["df"] for row in table["intended"]):
-        yield _dim("No prompt will remove or vary an INTENDED term.")
+        yield dim("No prompt will remove or vary an INTENDED term.")
 
 
 def _has_own_row(row: Report) -> bool:
@@ -232,7 +263,7 @@ def _notes(report: Report, settings: LoraSettings) -> Iterator[Block]:
             for c in concepts
         ]
         yield Heading("kohya folders")
-        yield Table(["folder", "images", "repeats", "of the steps"], rows, (1, 2, 3))
+        yield Grid(["folder", "images", "repeats", "of the steps"], rows, (1, 2, 3))
     if notes:
         yield Heading("Notes")
         yield Items(notes)
@@ -285,8 +316,4 @@ def _critical_messages(report: Report) -> Iterator[str]:
 
 
 def _left_out(number: int, noun: str, flag: str) -> list[Block]:
-    return [_dim(f"{counted(number, f'more {noun}')}: raise {flag}.")] if number > 0 else []
-
-
-def _dim(text: str) -> Paragraph:
-    return Paragraph(Span(text, "dim"))
+    return [dim(f"{counted(number, f'more {noun}')}: raise {flag}.")] if number > 0 else []

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text, spans
+from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, spans
 from recap.text.terminal import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$@{}]|:(?=//)|(?<=www)\.")

@@ -21,12 +21,13 @@ def render(
     *,
     color: bool = False,
     settings: LoraSettings | None = None,
-    verbose: bool = True,
+    verbose: bool | None = None,
 ) -> str:
     """Write an audit as `--format FORM` does. Without `verbose`, "term" is one screen.
 
     `settings` limits the rows of the LoRA checks, and whoever sets a limit gets those rows.
     """
+    verbose = settings is None if verbose is None else verbose
     settings = settings or LoraSettings()
     if form == "json":
         return to_json(report)
@@ -35,7 +36,9 @@ def render(
 
         return audit_page(report, settings)
     limits = ("list_files", "max_rows", "max_interpret")
-    verbose |= form != "term" or any(getattr(settings, n) != getattr(LoraSettings, n) for n in limits)
+    verbose |= form != "term" or any(
+        getattr(settings, n) != getattr(LoraSettings, n) for n in limits
+    )
     if "comparison" in report:
         from recap.audit.reports.comparison import comparison_blocks
 

@@ -9,10 +9,11 @@ from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, S
 from recap.audit.reports.claims import claims_blocks, claims_summary
 from recap.audit.reports.shards import shard_blocks, shard_summary
 from recap.audit.reports.summary import MORE, caption_blocks, headline_block
-from recap.audit.reports.verdicts import key_spans, verdict_blocks, verdict_summary
+from recap.audit.reports.verdicts import key_spans, verdict_summary
+from recap.audit.reports.verdicts import verdict_blocks as verdict_blocks
 from recap.audit.surface.figures import MATCHED
 from recap.audit.targets import has_words, is_meaningful, missed
-from recap.audit.wording import capitalized, label, shown
+from recap.audit.wording import label, shown
 from recap.settings.lora import LoraSettings
 
 Figures = Mapping[str, Any]
@@ -61,7 +62,11 @@ def _summary(report: Figures, settings: LoraSettings) -> list[Block]:
             blocks += lora_summary(report, settings)[1:]
         blocks += verdict_summary(report["verdicts"])
     blocks += [*claims_summary(report["claims"]), *shard_summary(report["shards"])]
-    return [*blocks, *_sweep(report.get("sweep", [])), dim(f"{MORE} --out report.html makes a page.")]
+    return [
+        *blocks,
+        *_sweep(report.get("sweep", [])),
+        dim(f"{MORE} --out report.html makes a page."),
+    ]
 
 
 def loss_blocks(report: Figures, most: int = 5) -> list[Block]:
@@ -113,7 +118,7 @@ def _in_a_line(report: Figures) -> str:
         for r in report["verdicts"]
         if r["status"] != "informs" and is_meaningful(r) and r["value"]
     ]
-    return capitalized("; ".join(parts) or "no fault in the wording") + "."
+    return ("; ".join(parts) or "no fault in the wording") + "."
 
 
 def _about(report: Figures) -> Text:
@@ -173,5 +178,3 @@ def _sweep(sweep: Sequence[Figures]) -> list[Block]:
     rows = [[label(n), *(shown(n, figure_of(each, n)) for each in sweep)] for n in names]
     header = ["budget", *(str(each["budget"]) for each in sweep)]
     return [Heading("By budget"), Grid(header, rows, range(1, len(header)))]
-
-

@@ -5,7 +5,7 @@ from typing import Any
 
 from recap.audit.lora.findings import some
 from recap.audit.report import figure_of
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Grid, Text
+from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text
 from recap.audit.wording import label, shown
 
 Figures = Mapping[str, Any]

@@ -5,6 +5,7 @@ from typing import Any
 
 from recap.audit.headline import Decision, headline
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Text
+from recap.audit.targets import falls_short
 from recap.text.faults import FAULTS
 
 Report = Mapping[str, Any]
@@ -20,14 +21,14 @@ def headline_block(report: Report) -> Block:
 
 
 def caption_blocks(
-    report: Report, most: int = 3, length: int = 100, examples: Sequence[Report] | None = None
+    report: Report, most: int = 3, length: int = 145, examples: Sequence[Report] | None = None
 ) -> list[Block]:
     """Show the `examples`, or else captions with a fault and then any, cut to `length`."""
     chosen: dict[str, Text] = {}
     for key, caption, remark in _shown(report, examples):
         name = clipped(key, 40)
         room = max(length - len(name) - len(remark), length // 2)
-        text = [Span(name, "code"), Span(remark, "warn"), f": {clipped(caption, room)}"]
+        text: Text = [Span(name, "code"), Span(remark, "warn"), f": {clipped(caption, room)}"]
         chosen.setdefault(key, text)
     return [Heading("Captions"), Items(list(chosen.values())[:most])] if chosen else []
 
@@ -41,9 +42,9 @@ def clipped(text: str, most: int) -> str:
 def _shown(report: Report, examples: Sequence[Report] | None) -> Iterator[tuple[str, str, str]]:
     surface = report["surface"]
     if not examples:
-        counting = {r["figure"] for r in report["verdicts"] if r["status"] != "informs"}
+        unmet = {result["figure"] for result in report["verdicts"] if falls_short(result)}
         for fault in sorted(FAULTS.values(), key=lambda fault: not fault.unusable):
-            if fault.figure in counting and (keys := surface["examples"].get(fault.name)):
+            if fault.figure in unmet and (keys := surface["examples"].get(fault.name)):
                 yield keys[0], surface["excerpts"][fault.name], f" ({fault.label})"
         for risky in report["claims"]["riskiest"][:1] if report["claims"] else ():
             claim = clipped(risky["rejected"][0]["claim"], 30)

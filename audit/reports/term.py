@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Grid, Text, spans
+from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Text, spans
 from recap.text.terminal import printable
 
 _STYLES = {

@@ -54,7 +54,9 @@ def verdict_blocks(
     groups = {
         "Missed targets": gravest_first(listed),
         "Undecided targets": [r for r in listed if r["status"] == "undecided"],
-        "The other figures": [r for r in listed if r["status"] in ("met", "informs") and r["value"]],
+        "The other figures": [
+            r for r in listed if r["status"] in ("met", "informs") and r["value"]
+        ],
     }
     for title, group in groups.items():
         if group:

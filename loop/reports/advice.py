@@ -1,10 +1,10 @@
 """What a repair leaves to the user, each with what they can do about it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from recap.audit.lora.findings import counted, some
 from recap.audit.headline import gravest_first
+from recap.audit.lora.findings import counted, some
 from recap.audit.wording import advice, label, says
 from recap.text.words import word_set
 
@@ -39,10 +39,10 @@ def next_steps(report: Report) -> Iterator[str]:
     for why, keys in list(causes.items())[:_MOST_NAMES]:
         yield f"Left alone: {some(keys, _MOST_NAMES)} ({why})."
     lora = report["after"]["lora"] or {"fixes": [], "fused": {}}
-    for fix in lora["fixes"]:
-        yield f"{fix['severity']}: {fix['message'].rstrip('.')}. {fix['action']}"
+    yield from _findings(lora["fixes"], "CRITICAL")
     yield from _fused_terms(lora["fused"], report["fused"])
     yield from _missed_targets(report)
+    yield from _findings(lora["fixes"], "WARNING")
     if count := len(report["suggestions"]):
         how = "" if report["plan"] else ": one by one in `recap review`, or all with --accept"
         yield f"Decide on {counted(count, 'suggestion')}{how}."
@@ -50,6 +50,12 @@ def next_steps(report: Report) -> Iterator[str]:
 
 def is_setting(term: str) -> bool:
     return not _SETTING.isdisjoint(term.lower().replace("_", " ").split())
+
+
+def _findings(fixes: Sequence[Report], severity: str) -> Iterator[str]:
+    for fix in fixes:
+        if fix["severity"] == severity:
+            yield f"{severity}: {fix['message'].rstrip('.')}. {fix['action']}"
 
 
 def _fused_terms(still_fused: Report, findings: Report) -> Iterator[str]:

@@ -7,6 +7,7 @@ from recap.audit.gallery import Gallery
 from recap.audit.lora.findings import counted, some
 from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, dim
 from recap.audit.reports.claims import claims_blocks, claims_summary
+from recap.audit.reports.lora import remembered_blocks
 from recap.audit.reports.summary import MORE, clipped, headline_block
 from recap.audit.reports.verdicts import STATUS, target_of
 from recap.audit.targets import falls_short, is_meaningful
@@ -33,6 +34,7 @@ def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
     most = _MOST_ENTRIES if verbose else 2 if changes and suggestions else 3
     blocks = [
         headline_block(report),
+        *remembered_blocks(report.get("remembered") or {}),
         *_entries("Changes", changes, report["changed"], most, verbose),
         *_entries("Suggestions, not made", suggestions, len(suggestions), most, verbose),
     ]

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from recap.audit.gallery import CHANGE_LABELS
-from recap.audit.reports.blocks import Block, Heading, Paragraph, Grid
+from recap.audit.reports.blocks import Block, Grid, Heading, Paragraph
 from recap.audit.wording import judge_name, label, shown
 
 Figures = Mapping[str, Any]
@@ -14,6 +14,8 @@ _WORDED = ("frame_rate", "opening_collision", "distinct_3", "rep_4")
 _JUDGED = ("supported_per_caption", "risk")
 _STOPS = {
     "targets met": "no target was missed",
+    "none missed": "no target was missed",
+    "no judge": "every steering judge was set aside",
     "no gain": "another round would gain nothing",
     "round limit": "it reached the round limit, which --rounds raises",
 }
@@ -36,7 +38,11 @@ def loop_blocks(loop: Figures, surface: Figures | None = None) -> list[Block]:
             for one in loop["rounds"]
         ]
         blocks.append(
-            Grid(["round", "flagged", *map(CHANGE_LABELS.__getitem__, kinds), "seconds"], rows, range(1, 3 + len(kinds)))
+            Grid(
+                ["round", "flagged", *map(CHANGE_LABELS.__getitem__, kinds), "seconds"],
+                rows,
+                range(1, 3 + len(kinds)),
+            )
         )
     if surface and "before" in loop:
         before = _axes(loop["before"]["surface"], loop["before"]["claims"])
@@ -49,7 +55,7 @@ def loop_blocks(loop: Figures, surface: Figures | None = None) -> list[Block]:
         blocks.append(Grid(["", "before", "after"], rows, (1, 2)))
     several = sum(loop["stopped"].values()) > 1
     reasons = [
-        _STOPS.get(reason, reason) + (f" ({count:,} of the shards)" if several else "")
+        _STOPS[reason] + (f" ({count:,} of the shards)" if several else "")
         for reason, count in loop["stopped"].items()
     ]
     return [*blocks, Paragraph(f"The loop stopped because {'; '.join(reasons)}.")]

@@ -38,7 +38,7 @@ def run_page(report: Report, gallery: Gallery) -> str:
     return page.render(_details(report))
 
 
-def error_blocks(run: Report, verbose: bool) -> list[Block]:
+def error_blocks(run: Report, verbose: bool = True) -> list[Block]:
     """Name the samples that failed, and the inputs that could not be read."""
     blocks: list[Block] = []
     most = 10 if verbose else 2
@@ -106,7 +106,10 @@ def _cached(cached: int, prompt: int) -> str:
 def _details(report: Report) -> list[Block]:
     blocks: list[Block] = []
     if report["run"]["captioned"]:
-        blocks += [Heading("Figures"), *verdict_blocks(report["verdicts"], report["surface"])]
+        blocks += [
+            Heading("Figures"),
+            *verdict_blocks(report["verdicts"], report["surface"], "run"),
+        ]
     if report["claims"]:
         blocks += claims_blocks(report["claims"])
     blocks += loop_blocks(report["loop"], report["surface"])

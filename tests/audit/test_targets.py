@@ -3,9 +3,8 @@ from support.plain_surface import numbered, varied_captions
 
 from recap.audit.surface.figures import measure
 from recap.audit.surface.pools import load_pools
-from recap.audit.targets import choose_profile, missed, verdicts
+from recap.audit.targets import choose_profile, missed, rules, verdicts
 from recap.audit.wording import WORDINGS, shown
-from recap.presets import preset
 
 FRAME = "The image shows a "
 
@@ -18,6 +17,7 @@ def judged(captions, claims=None, profile="corpus", budget=64):
 def claims_object(density=6.0, supported=5.0, risk=(0.02, 0.01, 0.03), **judge):
     final = {"risk": risk[0], "risk_ci": list(risk[1:]), "coverage": 1.0, "human_risk": None}
     final |= {"supported_per_caption": supported, "supported_per_caption_ci": [supported] * 2}
+    final |= {"covered": 100, "failed": 0, "abstained": 0, "self_judged": False}
     counted = {
         "captions": 30,
         "budget": 64,
@@ -28,7 +28,7 @@ def claims_object(density=6.0, supported=5.0, risk=(0.02, 0.01, 0.03), **judge):
 
 
 def test_every_target_has_words():
-    assert set(preset("targets")) <= set(WORDINGS)
+    assert set(rules()) <= set(WORDINGS)
 
 
 def test_a_template_misses_and_varied_captions_do_not():
@@ -41,7 +41,7 @@ def test_a_template_misses_and_varied_captions_do_not():
 
 @pytest.mark.parametrize(
     ("framed", "n", "status"),
-    [(1, 8, "met"), (3, 8, "missed"), (3, 100, "met"), (60, 2000, "missed")],
+    [(1, 8, "undecided"), (3, 8, "missed"), (3, 100, "undecided"), (60, 2000, "missed")],
 )
 def test_a_target_is_missed_only_when_the_interval_excludes_it(framed, n, status):
     captions = varied_captions(framed, opening=FRAME) + varied_captions(n - framed, 1)
@@ -59,7 +59,7 @@ def test_what_size_makes_meaningless_is_never_flagged():
         "jsd",
         "opening_collision",
     ):
-        assert found[figure]["status"] == "meaningless"
+        assert found[figure]["status"] == "undecided"
     assert found["duplicate_rate"]["status"] == "missed"
 
 
@@ -93,9 +93,29 @@ def test_claim_targets():
         "claims_per_caption",
         "supported_per_caption",
     }
-    assert misses(supported=1, coverage=0.3) == set()
+    assert misses(supported=1, coverage=0.3, covered=30, abstained=70) == set()
     assert misses(risk=(0.09, 0.07, 0.11)) == {"risk"}
     assert misses(risk=(0.09, 0.07, 0.11), human_risk=0.1) == set()
+
+
+@pytest.mark.parametrize("risk", [(0.02, 0.01, 0.03), (0.3, 0.2, 0.4)])
+@pytest.mark.parametrize(
+    ("judge", "doubt"),
+    [({"self_judged": True}, "self_judged"), ({"coverage": 0.49}, "narrow_judge")],
+)
+def test_a_weak_judge_leaves_the_risk_undecided(risk, judge, doubt):
+    result = judged(varied_captions(30), claims_object(risk=risk, **judge))["risk"]
+    assert (result["status"], result["doubt"]) == ("undecided", doubt)
+
+
+def test_failed_questions_never_lower_the_floor():
+    def support(**judge):
+        claims = claims_object(supported=0.3, **judge)
+        return judged(varied_captions(30, words=12), claims)["supported_per_caption"]
+
+    failing = support(coverage=0.05, covered=5, failed=95)
+    assert failing["target"] == support()["target"]
+    assert (support()["status"], failing["status"]) == ("missed", "undecided")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup, escape
 
-from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Grid, Text, spans
+from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Text, spans
 from recap.text.terminal import printable
 
 Content = str | Iterable["Content"] | None

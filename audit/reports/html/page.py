@@ -13,15 +13,15 @@ from markupsafe import Markup
 from recap import __version__
 from recap.audit.gallery import Gallery
 from recap.audit.reports.blocks import Block
+from recap.audit.reports.comparison import comparison_details
 from recap.audit.reports.html import plots
 from recap.audit.reports.html.axes import axes
 from recap.audit.reports.html.cards import fused_section, gallery_section
 from recap.audit.reports.html.markup import Content, block_html, joined, tag
-from recap.audit.wording import label
-from recap.audit.reports.comparison import comparison_details
 from recap.audit.reports.sections import detail_blocks
-from recap.settings.lora import LoraSettings
+from recap.audit.wording import label
 from recap.settings.audit import DEFAULT_BUDGET
+from recap.settings.lora import LoraSettings
 
 Figures = Mapping[str, Any]
 
@@ -99,7 +99,7 @@ def _comparison_page(report: Figures, details: Sequence[Block]) -> str:
 
 def _fused_terms(report: Figures) -> list[str]:
     rows = report.get("df", {}).get("primary", [])
-    return [row["term"] for row in rows if row["severity"] in ("CRITICAL", "WARNING")]
+    return [row["thing"] for row in rows if row["severity"] in ("CRITICAL", "WARNING")]
 
 
 def _captions(report: Figures) -> int:

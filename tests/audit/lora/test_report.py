@@ -9,10 +9,9 @@ def screen(audit, **options):
     return to_term(lora_blocks(audit.report, LoraSettings(**options)), width=200)
 
 
-def test_the_verdict_comes_first_and_the_gravest_fix_next(audit):
+def test_the_gravest_fix_comes_first(audit):
     captions = [*varied("ohwx", "red scarf"), None, "red scarf, ohwx"]
     lines = screen(audit(captions, trigger="ohwx")).splitlines()
-    assert lines[0].startswith("FAIL  2 CRITICAL, 1 WARNING")
     numbered = [line.strip() for line in lines if line.strip()[:2] in ("1.", "2.", "3.")]
     assert numbered[0] == "1. CRITICAL 1 image has no caption: 010.png."
     assert numbered[1] == "2. CRITICAL 1 term is in nearly every caption: 'red scarf'."

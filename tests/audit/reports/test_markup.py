@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from recap.audit.reports.blocks import Heading, Items, Paragraph, Span, Grid
+from recap.audit.reports.blocks import Grid, Heading, Items, Paragraph, Span
 from recap.audit.reports.markdown import to_markdown
 from recap.audit.reports.term import to_term
 
