@@ -38,7 +38,7 @@ def checked_batch(
     if keys is not None and set(map(type, keys)) == {str} and _are_sound(keys) and all(keys):
         names = list(keys)
     else:
-        names = list(map(_key, keys, numbers) if keys is not None else map(str, numbers))
+        names = list(map(row_key, keys, numbers) if keys is not None else map(str, numbers))
     if set(map(type, values)) == {str} and _are_sound(values):
         wide = _beyond_ascii(values)
         untidy = "\ufeff" in wide or "\xa0" in wide or any(map(contains, values, repeat("\r")))
@@ -46,8 +46,6 @@ def checked_batch(
     batch, kept = Batch(), []
     for name, value, number in zip(names, values, numbers, strict=True):
         try:
-            if isinstance(value, SampleError):
-                raise value
             batch.captions.append(caption_from(value))
         except SampleError as error:
             batch.bad.append(BadRecord(f"{unit} {number}", str(error)))
@@ -56,6 +54,10 @@ def checked_batch(
             kept.append(number)
     batch.numbers = kept
     return batch
+
+
+def row_key(key: Any, number: int) -> str:
+    return str(number) if key is None or key == "" else encodable(str(key))
 
 
 def encodable(name: str) -> str:
@@ -73,7 +75,3 @@ def _are_sound(texts: Sequence[str]) -> bool:
 
 def _beyond_ascii(texts: Sequence[str]) -> str:
     return "".join(filterfalse(str.isascii, texts))
-
-
-def _key(key: Any, number: int) -> str:
-    return str(number) if key is None or key == "" else encodable(str(key))

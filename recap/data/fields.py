@@ -1,5 +1,6 @@
 """Which column or JSON key holds the caption, and what counts as a caption in it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,7 +16,19 @@ KEY_NAMES = (
     *("key", "__key__", "file_name", "image_path", "filename", "file", "path", "image_id", "id"),
     *("uid", "image", "img", "image_name", "file_path", "url", "image_url"),
 )
+IMAGE_NAMES = (
+    *("jpg", "jpeg", "png", "webp", "avif", "bmp", "gif", "tif", "tiff", "image", "img"),
+    *("image_bytes", "image_path", "file_name"),
+)
+IMAGE_SUFFIXES = frozenset(
+    {"jpg", "jpeg", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"}
+    | {"avif", "avifs", "heic", "heif", "jxl"}
+)
 LONGEST_CAPTION = 100_000  # characters
+
+
+def names_an_image(name: str) -> bool:
+    return name.rpartition(".")[2].lower() in IMAGE_SUFFIXES
 
 
 def find_field(names: Iterable[str], wanted: Sequence[str]) -> str | None:
@@ -38,10 +51,30 @@ def no_such_field(
     return UsageError(f"{where} has {problem}; it has {listed or 'none'}: choose one with {flag}.")
 
 
+def is_absent(value: Any) -> bool:
+    """Tell whether a stored value stands for no caption: a null, a NaN, or a list of no text."""
+    if isinstance(value, list):
+        return all(item is None for item in value)
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def joined(value: Any) -> Any:
+    """Make a list of captions one text, with a line for each. Any other value stays as it is."""
+    if not isinstance(value, list):
+        return value
+    items = [item for item in value if item is not None]
+    if all(isinstance(item, str) for item in items):
+        return "\n".join(items)
+    return b"\n".join(items) if all(isinstance(item, bytes) for item in items) else value
+
+
 def caption_from(value: Any) -> str:
-    """A stored value as a caption. Raises `SampleError` if it is not one."""
-    if isinstance(value, list) and len(value) == 1:
-        value = value[0]
+    """Read a stored value as a caption. Raises `SampleError` if it is not one."""
+    if isinstance(value, SampleError):  # the record could not be parsed
+        raise value
+    if is_absent(value):
+        raise SampleError("no caption")
+    value = joined(value)
     try:
         if isinstance(value, bytes):
             value = value.decode()
@@ -49,10 +82,6 @@ def caption_from(value: Any) -> str:
             value.encode()  # a reader leaves a surrogate for each byte that it could not decode
     except (UnicodeDecodeError, UnicodeEncodeError) as error:
         raise SampleError(f"not UTF-8 (at position {error.start:,} of the caption)") from None
-    if value is None or value == []:
-        raise SampleError("no caption")
-    if isinstance(value, list):
-        raise SampleError("a list of captions, not one (choose one as FIELD.0)")
     if not isinstance(value, str):
         raise SampleError(f"the caption is {type(value).__name__}, not text")
     if len(value) > LONGEST_CAPTION:
@@ -105,6 +134,43 @@ def dig(value: Any, path: Sequence[str]) -> Any:
         else:
             return None
     return value
+
+
+def with_caption(value: Any, path: Sequence[str], caption: str | list[str]) -> Any:
+    """Put a caption where `dig` and `caption_from` look for it. `value` is not changed."""
+    if not path:
+        if isinstance(caption, str) and isinstance(value, list):
+            return _as_list(value, caption)
+        return caption.encode() if isinstance(caption, str) and isinstance(value, bytes) else caption
+    step, *rest = path
+    if isinstance(value, list) and step.isdecimal():
+        items = value + [None] * (int(step) + 1 - len(value))
+        items[int(step)] = with_caption(items[int(step)], rest, caption)
+        return items
+    record = value if isinstance(value, dict) else {}
+    name = find_field(record, [step]) or step
+    return record | {name: with_caption(record.get(name), rest, caption)}
+
+
+def _as_list(old: list[Any], caption: str) -> list[Any]:
+    """Hand a caption's lines back to the items that `joined` took them from."""
+    lines = _filled_lines(caption)
+    theirs = [[] if item is None else _filled_lines(_text_of(item)) for item in old]
+    if sum(map(len, theirs)) != len(lines):
+        return [caption] if len(old) == 1 else lines
+    new = []
+    for item, its_lines in zip(old, theirs, strict=True):
+        mine, lines = lines[: len(its_lines)], lines[len(its_lines) :]
+        new.append(item if mine == its_lines else with_caption(item, (), "\n".join(mine)))
+    return new
+
+
+def _text_of(item: str | bytes) -> str:
+    return tidy(item.decode(errors="replace") if isinstance(item, bytes) else item)
+
+
+def _filled_lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _folded(name: str) -> str:

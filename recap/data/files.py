@@ -1,25 +1,36 @@
 """Files that appear whole or not at all, on a disk or in object storage."""
 
+import gzip
+import io
 import os
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO, cast
 
 from recap.data.remote import Remote
-from recap.errors import UsageError
+from recap.errors import ImageError, UsageError
 
 Location = Path | Remote
 
 UNFINISHED_SUFFIX = ".recap-part"
+MOST_BYTES = 512 * 2**20  # of one image, or other field of a sample
 
 
 def location(name: str | os.PathLike[str], writing: bool = False) -> Location:
     name = os.fspath(name)
     return Remote.parse(name, writing) if "://" in name else Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def as_text(name: str | Location) -> str:
+    """Spell a file name so that JSON and Parquet can hold it: bytes that are not UTF-8 as escapes."""
+    name = str(name)
+    if name.isascii():
+        return name
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def is_same(one: Location, other: Location) -> bool:
@@ -37,10 +48,17 @@ def whole_file(path: Location) -> Iterator[BinaryIO]:
                 yield file
             path.upload(Path(file.name))
         return
-    with _unfinished(path) as unfinished:
-        with _synced(unfinished) as synced:
+    with unfinished(path) as hidden:
+        with _synced(hidden) as synced:
             yield synced
-        unfinished.replace(path)
+        hidden.replace(path)
+
+
+def packed(file: IO[bytes], is_gzip: bool) -> AbstractContextManager[IO[bytes]]:
+    """Compress what is written, if `is_gzip`. The same content always gives the same bytes."""
+    if not is_gzip:
+        return nullcontext(file)
+    return cast("IO[bytes]", io.BufferedWriter(gzip.GzipFile("", "wb", 6, file, mtime=0), 2**20))
 
 
 def write_whole(path: Location, content: bytes) -> None:
@@ -68,6 +86,30 @@ def read_if_there(path: Location) -> bytes | None:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def read_image_file(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            if os.fstat(file.fileno()).st_size > MOST_BYTES:
+                raise ImageError(f"file too large: more than {MOST_BYTES:,} bytes")
+            return file.readall()
+    except OSError as error:
+        raise ImageError(f"unreadable file: {error.strerror}") from None
+
+
+def stored_image(cell: Any, folder: Path) -> bytes:
+    """Read the image in a table's cell: bytes, a path below `folder`, both, or a Pillow image."""
+    if isinstance(cell, dict):
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, str | os.PathLike) and (folder / cell).is_file():
+        return read_image_file(str(folder / cell))
+    if hasattr(cell, "save"):  # TIFF holds every mode, and the colour profile and orientation
+        cell.save(saved := io.BytesIO(), "TIFF", exif=cell.getexif())
+        return saved.getvalue()
+    if not isinstance(cell, bytes):
+        raise ImageError(f"no such file: {as_text(str(cell))}" if cell else "no image")
+    return cell
 
 
 def listing(folder: Location) -> list[str]:
@@ -110,25 +152,33 @@ def fetched(path: Location) -> Iterator[Path]:
 
 
 def _link_new(path: Path, content: bytes) -> None:
-    with _unfinished(path) as unfinished:
-        with _synced(unfinished) as file:
+    with unfinished(path) as hidden:
+        with _synced(hidden) as file:
             file.write(content)
         with suppress(OSError):
-            path.hardlink_to(unfinished)
+            path.hardlink_to(hidden)
             return
         if path.exists():
             raise FileExistsError
-        unfinished.replace(path)  # a drive without hard links, which is not a shared one
+        hidden.replace(path)  # a drive without hard links, which is not a shared one
 
 
 @contextmanager
-def _unfinished(path: Path) -> Iterator[Path]:
+def unfinished(path: Path) -> Iterator[Path]:
+    """Give a hidden name to make a file or folder under. What is left there is removed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}{UNFINISHED_SUFFIX}")
+    hidden = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}{UNFINISHED_SUFFIX}")
     try:
-        yield unfinished
+        yield hidden
     finally:
-        unfinished.unlink(missing_ok=True)
+        _remove(hidden)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -10,7 +10,6 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from recap.errors import ImageError
 
 MOST_PIXELS = 170_000_000
-MOST_BYTES = 512 * 2**20
 SHORTEST_SIDE = 64
 # Named, because Pillow's other readers include one that runs Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")

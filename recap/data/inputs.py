@@ -16,6 +16,10 @@ Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 SHARDED_TABLES = (".parquet", ".jsonl", ".ndjson", ".csv", ".tsv")
 MOST_PATHS = 1_000_000
+HOW_TO_PASS_CAPTIONS = (
+    'From Python, pass captions as {key: caption}, rows such as [{"caption": ...}], '
+    "or a DataFrame. A list of strings is a list of paths."
+)
 _WORTH_A_LISTING = 20  # URLs; for fewer, it is quicker to ask for each
 
 
@@ -30,8 +34,12 @@ def is_tar(path: Location) -> bool:
 
 def names_of(inputs: Inputs) -> list[str]:
     """One input or several, as a list of what was typed."""
-    several = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    return [os.fspath(name) for name in several]
+    try:
+        several = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        return [os.fsdecode(name) for name in several]
+    except TypeError:
+        kind = type(inputs).__name__
+        raise UsageError(f"This {kind} holds no paths. {HOW_TO_PASS_CAPTIONS}") from None
 
 
 def expand(inputs: Inputs) -> list[Location]:
@@ -54,7 +62,11 @@ def expand(inputs: Inputs) -> list[Location]:
                 raise UsageError(f"{path} is named twice, with different queries: choose one.")
     if missing:
         more = f" and {len(missing) - 5:,} more" if len(missing) > 5 else ""
-        raise UsageError(f"There is no such file or folder: {', '.join(missing[:5])}{more}.")
+        listed = ", ".join(name[:200] for name in missing[:5])
+        bare_words = len(missing) > 1 and not any("." in name or "/" in name for name in missing)
+        is_prose = bare_words or any(" " in name and "/" not in name for name in missing)
+        hint = f" {HOW_TO_PASS_CAPTIONS}" * is_prose
+        raise UsageError(f"There is no such file or folder: {listed}{more}.{hint}")
     return list(unique.values())
 
 

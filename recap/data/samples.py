@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from recap.data import shards
-from recap.data.files import Location
+from recap.data.files import MOST_BYTES, Location, as_text as as_text, read_image_file as read_image_file
 from recap.data.folders import Entry
-from recap.data.images import MOST_BYTES
 from recap.data.tars import Tar, open_tar
 from recap.errors import ImageError, SampleError
 from recap.settings.shared import InputSettings
@@ -55,21 +54,6 @@ def folder_sample(key: str, name: str, entry: Entry | None) -> Sample:
         if entry.source and entry.row is None:
             fields["txt"] = Path(entry.source).read_bytes
     return Sample(key, key, fields, field, caption, name, entry)
-
-
-def as_text(name: str | Location) -> str:
-    """A file name that JSON and Parquet can hold: bytes that are not UTF-8 become escapes."""
-    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def read_image_file(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            if os.fstat(file.fileno()).st_size > MOST_BYTES:
-                raise ImageError(f"file too large: more than {MOST_BYTES:,} bytes")
-            return file.readall()
-    except OSError as error:
-        raise ImageError(f"unreadable file: {error.strerror}") from None
 
 
 def _from_shard(

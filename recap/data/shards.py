@@ -2,13 +2,16 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from recap.data.fields import (
     CAPTION_NAMES,
+    IMAGE_NAMES,
     LONGEST_CAPTION,
+    is_absent,
     caption_from,
     dig,
     find_field,
@@ -19,7 +22,6 @@ from recap.data.fields import (
 from recap.data.tars import Member, Tar
 from recap.errors import SampleError
 
-IMAGE_FIELDS = ("jpg", "jpeg", "png", "webp", "avif", "bmp", "gif", "tif", "tiff", "image", "img")
 _TEXT_FIELDS = tuple(name + end for name in ("txt", *CAPTION_NAMES) for end in ("", ".txt", ".gz"))
 _JSON_FIELDS = ("json", "json.gz")
 _LARGEST_JSON = 16 * 2**20
@@ -42,20 +44,24 @@ class CaptionField:
     path: tuple[str, ...] = ()
 
 
-def group_samples(members: Iterable[Member]) -> list[ShardSample]:
-    """Samples in the order of their first member, whether or not the members are adjacent.
+def key_and_field(name: str) -> tuple[str, str] | None:
+    """Split a member's name at the first dot of its base name. The field is in lower case.
 
-    A key runs to the first dot of the base name, and the rest in lower case is the field. Hidden
-    files, macOS debris and names without a dot are no part of any sample.
+    Hidden files, macOS debris and names without a dot are no part of any sample.
     """
+    name = name.removeprefix("./")
+    base = name.rfind("/") + 1
+    dot = name.find(".", base)
+    return None if dot <= base or "__MACOSX/" in name else (name[:dot], name[dot + 1 :].lower())
+
+
+def group_samples(members: Iterable[Member]) -> list[ShardSample]:
+    """Group members into samples, in the order of their first, whether or not they are adjacent."""
     samples: dict[str, ShardSample] = {}
     for member in members:
-        name = member.name.removeprefix("./")
-        base = name.rfind("/") + 1
-        dot = name.find(".", base)
-        if dot <= base or "__MACOSX/" in name:
+        if (parts := key_and_field(member.name)) is None:
             continue
-        key, field = name[:dot], name[dot + 1 :].lower()
+        key, field = parts
         if (sample := samples.get(key)) is None:
             samples[key] = ShardSample(key, {field: member})
         elif field in sample.fields:
@@ -70,7 +76,7 @@ def choose_image_fields(
 ) -> tuple[str, ...]:
     """The fields that hold images, best first: one shard may mix jpg and png."""
     seen = _fields_of(samples)
-    wanted = (asked.lower(),) if asked else IMAGE_FIELDS
+    wanted = (asked.lower(),) if asked else IMAGE_NAMES
     fields = tuple(field for field in wanted if field in seen)
     if samples and not fields:
         raise no_such_field(tar.path, "image", asked, seen, "--image-field")
@@ -118,7 +124,35 @@ def read_caption(tar: Tar, sample: ShardSample, where: CaptionField) -> str | No
     if not where.path:
         return caption_from(_read_field(tar, sample, where.field, 4 * LONGEST_CAPTION))
     value = dig(read_json(tar, sample, where.field), where.path)
-    return None if value is None else caption_from(value)
+    return None if is_absent(value) else caption_from(value)
+
+
+def copies_of(tar: Tar, sample: ShardSample, caption: str) -> list[CaptionField]:
+    """Find the fields of the usual caption names, text or in JSON, that hold this caption."""
+    places = [CaptionField(field) for field in sample.fields if field in _TEXT_FIELDS]
+    for field in sample.fields.keys() & _JSON_FIELDS:
+        with suppress(SampleError):
+            record = read_json(tar, sample, field)
+            places += [CaptionField(field, path) for path in _caption_paths(record)]
+    copies = []
+    for place in places:
+        with suppress(SampleError):
+            copies += [place] * (read_caption(tar, sample, place) == caption)
+    return copies
+
+
+def _caption_paths(record: Any, depth: int = 3) -> list[tuple[str, ...]]:
+    paths: list[tuple[str, ...]] = []
+    for name, value in record.items() if isinstance(record, dict) and depth else ():
+        paths += [(name,)] * bool(find_field([name], CAPTION_NAMES))
+        paths += [(name, *rest) for rest in _caption_paths(value, depth - 1)]
+    return paths
+
+
+def read_text(tar: Tar, sample: ShardSample, field: str) -> str:
+    """Read a field as it is stored, or nothing if the sample lacks it."""
+    data = _read_field(tar, sample, field, _LARGEST_JSON) if field in sample.fields else b""
+    return data.decode(errors="surrogateescape")
 
 
 def read_json(tar: Tar, sample: ShardSample, field: str = "json") -> Any:

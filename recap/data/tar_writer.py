@@ -1,32 +1,70 @@
-"""Writes WebDataset shards. The same samples always give the same bytes."""
+"""Writes tars: new shards, and copies with some members changed."""
 
+import copy
+import io
 import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
-from recap.data.files import Location, whole_file
-
-_BLANK = tarfile.TarInfo("").tobuf()
-_BEFORE_SIZE, _AFTER_SIZE, _TAIL = _BLANK[100:124], _BLANK[136:148], _BLANK[156:]
-_FIXED_SUM = sum(_BEFORE_SIZE + _AFTER_SIZE + b" " * 8 + _TAIL)
+from recap.data.files import Location, packed, whole_file
+from recap.data.tars import Tar, link_target, normal_name
 
 
 def write_shard(path: Location, samples: Iterable[tuple[str, Mapping[str, bytes]]]) -> None:
-    with whole_file(path) as file:
+    """Write each key's fields. The same samples always give the same bytes."""
+    with _new_tar(path) as out:
         for key, fields in samples:
-            parts = []
             for field, content in fields.items():
-                padding = bytes(-len(content) % tarfile.BLOCKSIZE)
-                parts += [member_header(f"{key}.{field}", len(content)), content, padding]
-            file.write(b"".join(parts))
-        file.write(bytes(2 * tarfile.BLOCKSIZE))
+                _add(out, tarfile.TarInfo(f"{key}.{field}"), content)
 
 
-def member_header(name: str, size: int) -> bytes:
-    """What `tarfile` writes. It takes a sixteenth of a fast run, so the usual one is filled in."""
-    if not name.isascii() or len(name) > tarfile.LENGTH_NAME or size >= 8**11:
-        member = tarfile.TarInfo(name)
-        member.size = size
-        return member.tobuf(encoding="utf-8")
-    named, sized = name.encode(), b"%011o\0" % size
-    checksum = b"%06o\0 " % (_FIXED_SUM + sum(named) + sum(sized))
-    return b"".join((named.ljust(100, b"\0"), _BEFORE_SIZE, sized, _AFTER_SIZE, checksum, _TAIL))
+def copy_tar(
+    tar: Tar,
+    target: Location,
+    contents: Mapping[str, bytes],
+    added: Mapping[str, tuple[str, bytes]],
+    is_gone: Callable[[str], bool],
+) -> None:
+    """Copy a tar with new `contents` for some members, and a member `added` after some others.
+
+    A link to a member that changes or goes becomes a file, and so keeps its own content.
+    """
+    files = {member.name: member for member in tar.members}
+    touched = {normal_name(name) for name in files if name in contents or is_gone(name)}
+    with tar.reopened() as source, _new_tar(target) as out:
+        for header in source:
+            name = header.name
+            if is_gone(name):
+                continue
+            is_link = name in files and (header.islnk() or header.issym())
+            if name in contents:
+                _add(out, header, contents[name])
+            elif is_link and link_target(name, header.linkname, header.issym()) in touched:
+                _add(out, header, tar.read(files[name]))
+            else:
+                out.addfile(header, source.extractfile(header) if header.isreg() else None)
+            if name in added:
+                new = copy.copy(header)
+                new.name, content = added[name]
+                _add(out, new, content)
+
+
+@contextmanager
+def _new_tar(path: Location) -> Iterator[tarfile.TarFile]:
+    with (
+        whole_file(path) as file,
+        packed(file, path.name.lower().endswith("gz")) as stream,
+        tarfile.TarFile(fileobj=stream, mode="w", encoding="utf-8", copybufsize=2**20) as out,
+    ):
+        yield out
+
+
+def _add(out: tarfile.TarFile, like: tarfile.TarInfo, content: bytes) -> None:
+    """Add a regular file with the name, owner, mode and time of `like`."""
+    header = copy.copy(like)
+    header.type, header.linkname, header.size = tarfile.REGTYPE, "", len(content)
+    stale = ("path", "linkpath", "size")
+    header.pax_headers = {k: v for k, v in like.pax_headers.items() if k not in stale}
+    if like.issym():
+        header.mode = 0o644
+    out.addfile(header, io.BytesIO(content))

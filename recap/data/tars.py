@@ -2,7 +2,9 @@
 
 import gzip
 import os
+import posixpath
 import shutil
+import tarfile
 import tempfile
 import threading
 import zlib
@@ -17,7 +19,8 @@ BLOCK = 512
 _END = bytes(BLOCK)
 _MOST_PADDING = 2**20  # what tar itself may leave after the end marker
 _MOST_EXTENDED_HEADER = 2**20
-_FILE, _HARD_LINK, _NO_DATA = b"0\x007", ord("1"), b"123456"
+_FILE, _LINKS, _SYMLINK, _NO_DATA = b"0\x007", b"12", ord("2"), b"123456"
+_MOST_HOPS = 40
 _EXTENDED, _SPARSE = b"xXLK", ord("S")
 
 
@@ -34,7 +37,7 @@ class BrokenTar(UsageError):
 
 
 class Tar:
-    """An open tar. `members` are its regular files in order; a hard link counts as its target."""
+    """An open tar. `members` are its regular files in order; a link counts as its target."""
 
     def __init__(self, path: Location, file: IO[bytes]) -> None:
         self.path = path
@@ -51,6 +54,11 @@ class Tar:
             raise self._broken(f"is cut off inside {member.name}")
         return data
 
+    def reopened(self) -> tarfile.TarFile:
+        """Open it with `tarfile`, which is slower but gives every header in full."""
+        self._file.seek(0)
+        return tarfile.TarFile(fileobj=self._file, encoding="utf-8")
+
     def _read_at(self, offset: int, size: int) -> bytes:
         if hasattr(os, "pread"):
             return os.pread(self._descriptor, size, offset)
@@ -60,7 +68,7 @@ class Tar:
 
     def _list(self) -> list[Member]:
         members: list[Member] = []
-        links: list[tuple[int, str]] = []
+        links: dict[int, tuple[str, bool]] = {}  # by place: the target, and whether symbolic
         extended: dict[bytes, bytes] = {}  # what PAX and GNU headers say of the next member
         offset = 0
         while (header := self._read_at(offset, BLOCK)) != _END:
@@ -76,10 +84,10 @@ class Tar:
                     size = 0 if kind in _NO_DATA else _not_negative(extended.get(b"size", size))
                     if kind == _SPARSE or b"GNU.sparse.major" in extended:
                         raise BrokenTar(f"{self.path} holds sparse files: pack it without -S.")
-                    if kind == _HARD_LINK:
+                    if kind in _LINKS:
                         target = extended.get(b"linkpath") or header[157:257].partition(b"\0")[0]
-                        links.append((len(members), _decode(target)))
-                    if kind == _HARD_LINK or (kind in _FILE and not name.endswith(b"/")):
+                        links[len(members)] = _decode(target), kind == _SYMLINK
+                    if kind in _LINKS or (kind in _FILE and not name.endswith(b"/")):
                         members.append(Member(_decode(name), offset, size))
                     extended = {}
             except ValueError:
@@ -110,13 +118,22 @@ class Tar:
             at = end
         return fields
 
-    def _follow(self, links: list[tuple[int, str]], members: list[Member]) -> list[Member]:
-        places = {member.name: place for place, member in reversed(list(enumerate(members)))}
-        for place, target in links:
-            if target not in places:
-                raise self._broken(f"links {members[place].name} to a file that it lacks")
-            members[place] = members[places[target]]._replace(name=members[place].name)
-        return members
+    def _follow(self, links: dict[int, tuple[str, bool]], members: list[Member]) -> list[Member]:
+        """Give each link its target's bytes. A symbolic link to no file in the tar is left out."""
+        places = {normal_name(m.name): place for place, m in reversed(list(enumerate(members)))}
+        followed = []
+        for start, member in enumerate(members):
+            place: int | None = start
+            for _ in range(_MOST_HOPS):
+                if place is None or place not in links:
+                    break
+                is_symbolic = links[place][1]
+                place = places.get(link_target(members[place].name, *links[place]))
+                if place is None and not is_symbolic:
+                    raise self._broken(f"links {member.name} to a file that it lacks")
+            if place is not None and place not in links:
+                followed.append(members[place]._replace(name=member.name))
+        return followed
 
     def _broken(self, problem: str) -> BrokenTar:
         return BrokenTar(f"{self.path} {problem}: copy, download or pack it again.")
@@ -140,6 +157,15 @@ def open_tar(path: Location) -> Iterator[Tar]:
                 raise BrokenTar(f"{path} is cut off or damaged ({error}).") from None
             file.flush()
         yield Tar(path, file)
+
+
+def normal_name(name: str) -> str:
+    return posixpath.normpath(name)
+
+
+def link_target(name: str, target: str, is_symbolic: bool) -> str:
+    """Give the normal name of the member that a link leads to."""
+    return normal_name(posixpath.join(posixpath.dirname(name), target) if is_symbolic else target)
 
 
 def _checked_size(header: bytes) -> int:

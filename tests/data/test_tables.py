@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recap.data.tables import base, open_table, parquet
+from recap.data.tables import open_table, text as text_tables
 from recap.errors import UsageError
 
 ROWS = [("a", "A cat, asleep."), ("b", 'A "café"')]
@@ -67,7 +67,7 @@ def test_text_lines_are_keyed_by_number(tmp_path):
 
 def test_bad_json_lines_are_located(tmp_path):
     lines = [b'{"caption": "a cat"}', b'{"caption": nul', b'{"caption": null}', b'{"other": 1}']
-    lines += [b'{"caption": ["x", "y"]}', b'{"caption": 5}', b'{"caption": "\x92"}', b"[]"]
+    lines += [b'{"caption": ["x", 1]}', b'{"caption": 5}', b'{"caption": "\x92"}', b"[]"]
     lines += [b'{"caption": "' + b"x" * 100_001 + b'"}', b"[" * 100_000, b'{"caption": "a dog"}']
     rows, bad = read(tmp_path / "a.jsonl", b"\n".join(lines))
     assert rows == [("1", "a cat"), ("11", "a dog")]
@@ -75,7 +75,7 @@ def test_bad_json_lines_are_located(tmp_path):
         "not valid JSON",
         "no caption",
         "no caption",
-        "a list of captions",
+        "is list",
         "is int",
         "not UTF-8",
     ]
@@ -119,7 +119,7 @@ def test_rows_survive_any_cut_into_chunks(tmp_path, monkeypatch):
         st.integers(1, 60),
     )
     def check(captions, size):
-        monkeypatch.setattr(base, "BATCH_BYTES", size)
+        monkeypatch.setattr(text_tables, "BATCH_BYTES", size)
         rows = [(f"k{number}", caption) for number, caption in enumerate(captions)]
         csv.writer(text := io.StringIO()).writerows([("key", "caption"), *rows])
         assert read(tmp_path / "a.csv", text.getvalue()) == (rows, [])
@@ -140,9 +140,8 @@ def test_fields_can_be_chosen_inside_records(tmp_path):
     assert read(path, **fields) == ([("7", "a dog")], [])
 
 
-def test_parquet_rows_of_a_run_that_failed_are_not_bad(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_ROWS_A_READ", 2)
-    columns = {"image": [b"x"] * 4, "caption": ["a cat", None, None, "a dog"]}
+def test_parquet_rows_of_a_run_that_failed_are_not_bad(tmp_path):
+    columns = {"caption": ["a cat", None, None, "a dog"]}
     columns |= {"status": ["ok", "error", "ok", "ok"], "error": [None, "cut off", None, None]}
     pl.DataFrame(columns).write_parquet(path := tmp_path / "a.parquet")
     assert read(path) == ([("1", "a cat"), ("4", "a dog")], ["row 3: no caption"])

@@ -15,7 +15,6 @@ from recap.data.shards import (
     image_member,
     read_caption,
 )
-from recap.data.tar_writer import member_header
 from recap.data.tars import BrokenTar, open_tar
 from recap.errors import SampleError, UsageError
 
@@ -143,10 +142,3 @@ def test_a_gzip_bomb_is_refused(tmp_path):
     (path := tmp_path / "a.tar").write_bytes(packed([("0.txt.gz", gzip.compress(bytes(10**7)))]))
     with open_tar(path) as tar, pytest.raises(SampleError, match="over 400,000 bytes"):
         read_caption(tar, group_samples(tar.members)[0], CaptionField("txt.gz"))
-
-
-@given(st.text("ab/. é", min_size=1, max_size=120), st.integers(0, 8**12))
-def test_a_written_header_is_the_standard_librarys(name, size):
-    member = tarfile.TarInfo(name)
-    member.size = size
-    assert member_header(name, size) == member.tobuf(encoding="utf-8")

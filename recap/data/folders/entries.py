@@ -11,6 +11,7 @@ ProblemKind = Literal[
     "unreadable",  # the caption could not be read at all
     "shared_caption",  # another image has, or would get, the same caption file
     "second_caption",  # a different caption for this image is stored somewhere else too
+    "video",  # the caption is a video's, so it is no orphan
     "name_mismatch",  # the names agree only once case and accent encoding are ignored
 ]
 BAD_NAME = "its file name is not UTF-8: rename it"

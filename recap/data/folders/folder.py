@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from recap.data.folders.entries import Concept, Entry
-from recap.data.folders.index import Index, names_an_image
+from recap.data.folders.index import Index
+from recap.data.fields import names_an_image
 from recap.data.folders.scan import stem
 from recap.data.folders.sidecars import sidecar_bytes
 from recap.errors import UsageError
@@ -40,16 +41,20 @@ class Folder:
     def concepts(self) -> list[Concept]:
         return list(dict.fromkeys(entry.concept for entry in self.entries if entry.concept))
 
-    def writes(self, captions: Mapping[str, str]) -> dict[Path, bytes]:
-        """The new contents of each file that must change to store `captions`, given by key.
+    def writes(self, captions: Mapping[str, str | None]) -> dict[Path, bytes]:
+        """Make the new content of each file that must change to store `captions`, given by key.
 
         Nothing is written. Index files are read afresh, so calls may follow one another. An
-        unchanged caption changes its file only by dropping a BOM.
+        unchanged caption changes its file only by dropping a BOM. None removes an index's row.
         """
         files: dict[Path, bytes] = {}
-        rows: dict[str, list[tuple[Entry, str]]] = defaultdict(list)
+        rows: dict[str, list[tuple[Entry, str | None]]] = defaultdict(list)
         for key, caption in captions.items():
             entry = self.by_key[key]
+            if caption is None:
+                if entry.source and entry.row is not None:
+                    rows[entry.source].append((entry, None))
+                continue
             if not entry.writable:
                 kinds = ", ".join(problem.kind.replace("_", " ") for problem in entry.problems)
                 raise UsageError(f"The caption of {key} cannot be written ({kinds}).")
@@ -69,6 +74,27 @@ class Folder:
             for path, content in files.items()
             if not (path.is_file() and path.read_bytes() == content)
         }
+
+    def name_of(self, image: str) -> str:
+        """Give an image's POSIX path below the folder that holds the images."""
+        return os.path.relpath(image, self.images_home or self.root).replace(os.sep, "/")
+
+    def files_of(self, keys: Iterable[str]) -> set[Path]:
+        """Find the files that only these entries use: images, sidecars, masks and caches."""
+        chosen = set(keys)
+        stems: dict[bool, set[str]] = {True: set(), False: set()}
+        files: dict[bool, set[str]] = {True: set(), False: set()}
+        for entry in self.entries if chosen else ():
+            own = [path for path in (entry.image, entry.row is None and entry.source) if path]
+            files[entry.key in chosen].update(own)
+            stems[entry.key in chosen].update(map(stem, own))
+        gone, unused = files[True] - files[False], stems[True] - stems[False]
+        for directory in {os.path.dirname(path) for path in unused}:  # noqa: PTH120
+            for path in Path(directory).iterdir():
+                is_used = str(path) in files[False] or str(path) in self.indexes or path.is_dir()
+                if not is_used and not unused.isdisjoint(_owners(str(path))):
+                    gone.add(str(path))
+        return {*map(Path, gone), *self.text_caches(chosen)}
 
     def caption_path(self, entry: Entry) -> Path:
         """The file that holds an entry's caption, or would."""
@@ -126,17 +152,18 @@ class Folder:
             return next(other for other in self.entries if other.row is not None)
         return model
 
-    def _rewritten(self, old: Index, changes: list[tuple[Entry, str]]) -> bytes:
-        index = type(old)(old.path, old.settings)
+    def _rewritten(self, old: Index, changes: list[tuple[Entry, str | None]]) -> bytes:
+        index = Index(old.path, old.settings)
         numbers = {row.name: number for number, row in enumerate(index.rows)}
-        changed, added = {}, {}
+        changed: dict[int, str | None] = {}
+        added: dict[str, str] = {}
         for entry, caption in changes:
             if entry.row is None:
                 name = self._row_name(old, entry)
                 if name in numbers:
                     changed[numbers[name]] = caption
                 else:
-                    added[name] = caption
+                    added[name] = caption or ""
             elif (
                 entry.row < len(index.rows)
                 and index.rows[entry.row].name == old.rows[entry.row].name
@@ -154,6 +181,12 @@ class Folder:
         if model and model.image and Path(model.image).parent == image.parent:
             return spelt[: max(spelt.rfind("/"), spelt.rfind("\\")) + 1] + name
         return Path(os.path.relpath(image.with_name(name), index.path.parent)).as_posix()
+
+
+def _owners(path: str) -> tuple[str, str]:
+    """Name the stems that a file may go with: `a.npz`, `a.png.txt` and `a-masklabel.png` are a's."""
+    name = stem(path)
+    return name, stem(name) if names_an_image(name) else re.sub("-(mask|cond)label$", "", name)
 
 
 def _without_model_name(stem: str) -> str:

@@ -1,128 +1,116 @@
-"""A file that holds the captions of many images.
+"""A table that holds the captions of a folder's images."""
 
-A change replaces only the characters of that caption, so the rest of the file stays as it was.
-"""
-
+import io
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from recap.data.fields import CAPTION_NAMES, find_field, tidy
+from recap.data.fields import CAPTION_NAMES, is_absent, joined, tidy
 from recap.data.folders.entries import Problem
-from recap.data.folders.scan import IMAGE_SUFFIXES
+from recap.data.folders.scan import INDEX_SUFFIXES
+from recap.data.fields import names_an_image as names_an_image
 from recap.data.folders.sidecars import BOM, bad_encoding
+from recap.data.spans import WHOLE
+from recap.data.tables import TEXT_FORMATS
+from recap.data.tables.base import Wanted
+from recap.data.tables.json_files import Remark
+from recap.data.tables.text import encoded
+from recap.errors import SampleError, UsageError
 from recap.settings.shared import InputSettings
-
-Span = tuple[int, int]
 
 NAME_FIELDS = (
     *("file_name", "image_path", "image", "filename", "image_file", "image_name"),
     *("file", "file_path", "path", "img"),
 )
-_BAD_BYTE = re.compile("[\udc80-\udcff]")
-LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_BAD_BYTE = re.compile("[A-Za-z ]{0,20}([\udc80-\udcff])")  # with what is spelt alike in any format
 
 
-class Row(Struct, gc=False):
-    name: str
-    """The image, as the file names it."""
-    value: Any
-    place: Any
-    """Where the format finds this row again."""
-
-    @property
-    def caption(self) -> str | None:
-        if self.value is None:
-            return None
-        text = "\n".join(self.value) if isinstance(self.value, list) else self.value
-        return tidy(text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text))
+class IndexRow(Struct, gc=False):
+    name: str  # the image, as the file names it
+    caption: str | None
+    number: int  # of its line or item
 
 
-class Index(ABC):
+class Index:
+    """Raises `UsageError` if the file is not an index of captions."""
+
     def __init__(self, path: Path, settings: InputSettings) -> None:
+        if path.suffix[1:].lower() not in INDEX_SUFFIXES:
+            kinds = ", ".join(f".{suffix}" for suffix in INDEX_SUFFIXES)
+            raise UsageError(f"{path} is not a folder, nor a {kinds} file of captions.")
         self.path = path
         self.settings = settings
-        raw = path.read_bytes().decode(errors="surrogateescape")
-        self.text = raw.removeprefix("\ufeff")
-        self.has_bom = len(raw) > len(self.text)
-        self.newline = "\r\n" if "\r\n" in self.text else "\n"
-        self.name_field: str | None = None
-        self.caption_field: str | None = None
-        self.rows: list[Row] = []
+        wanted = Wanted(settings.caption_field, settings.key_field, usual_keys=NAME_FIELDS)
+        self._table = TEXT_FORMATS[path.suffix.lower()](path, wanted)
+        self.rows: list[IndexRow] = []
         self.bad_records: list[str] = []
-        self.bad_names: set[str] = set()
-        """What may be file names in the bad records."""
-        self._parse()
+        self.bad_names: set[str] = set()  # what may be file names in the bad records
+        self.problems: dict[int, tuple[Problem, ...]] = {0: (BOM,)} if self._table.has_bom else {}
+        self._has_lists, self._bad_byte = False, -1
+        for keys, values, numbers, _ in self._table.cells() if self._table.keyed else ():
+            for name, value, number in zip(keys or (), values, numbers, strict=True):
+                self._add(name, value, number)
+        if not self.rows:
+            raise UsageError(
+                f"{path} has no UTF-8 rows with an image name ({', '.join(NAME_FIELDS[:3])}) and a "
+                f"caption ({', '.join(CAPTION_NAMES[:3])}); choose other columns with --key-field "
+                "and --caption-field."
+            )
 
-    def problems(self) -> dict[int, tuple[Problem, ...]]:
-        """By row. A BOM is charged to the first."""
-        found: dict[int, tuple[Problem, ...]] = {0: (BOM,)} if self.has_bom else {}
-        if not _BAD_BYTE.search(self.text):
-            return found
-        seen, offset = 0, 3 * self.has_bom
-        for number, row in enumerate(self.rows):
-            if bad := _BAD_BYTE.search(self.text, *self._span(row)):
-                offset += len(self.text[seen : bad.start()].encode(errors="surrogateescape"))
-                seen = bad.start()
-                found[number] = (bad_encoding(offset),)
-        return found
+    def rewritten(self, changed: Mapping[int, str | None], added: Mapping[str, str]) -> bytes:
+        """Make the file's new content, with no BOM: rows changed or left out, and rows added."""
+        rows = ((self.rows[place], caption) for place, caption in changed.items())
+        edits = {row.number: text for row, text in rows if text is None or text != row.caption}
+        self._table.write(out := io.BytesIO(), [(WHOLE, edits)])
+        content = out.getvalue().removeprefix(BOM_UTF8)
+        if not added:
+            return content
+        text = content.decode(errors="surrogateescape")
+        return encoded(self._table.with_rows(text, added, self._has_lists))
 
-    def rewritten(self, changed: Mapping[int, str], added: Mapping[str, str]) -> bytes:
-        """The file with new captions for rows, and new rows for image names."""
-        edits = []
-        for number, caption in changed.items():
-            row = self.rows[number]
-            if caption != row.caption:
-                edits.append((*self._span(row), self._spelled(row, caption)))
-        if added:
-            at, text = self._addition(added)
-            edits.append((at, at, text))
-        pieces, done = [], 0
-        for start, end, text in sorted(edits):
-            pieces += [self.text[done:start], text]
-            done = end
-        return "".join([*pieces, self.text[done:]]).encode(errors="surrogateescape")
-
-    def _choose_fields(self, names: Collection[str]) -> bool:
-        name, caption = self.settings.key_field, self.settings.caption_field
-        self.name_field = find_field(names, [name] if name else NAME_FIELDS)
-        self.caption_field = find_field(names, [caption] if caption else CAPTION_NAMES)
-        return self.name_field is not None and self.caption_field is not None
-
-    def _add_row(self, name: Any, value: Any, place: Any, where: str) -> None:
-        lines = value if isinstance(value, list) else [] if value is None else [value]
-        if not isinstance(name, str) or not name.strip():
-            self._reject(where, "no image is named")
-        elif not all(isinstance(line, str) for line in lines):
-            self._reject(where, "the caption is not text", name)
+    def _add(self, name: Any, value: Any, number: int) -> None:
+        text = None if is_absent(value) else joined(value)
+        if isinstance(value, Remark):
+            return
+        if isinstance(value, SampleError):
+            self._reject(number, str(value), name)
+        elif not isinstance(name, str) or not name.strip():
+            self._reject(number, "no image is named", name)
+        elif not isinstance(text, str | None):
+            self._reject(number, "the caption is not text", name)
+        elif text is None and self._table.format == "csv" and not names_an_image(name.strip()):
+            self._reject(number, "not a row of the table", name)
         else:
-            self.rows.append(Row(name.strip(), value, place))
+            self._has_lists |= not self.rows and isinstance(value, list)
+            if text and not text.isascii():
+                self._note_bad_byte(text)
+                text = re.sub("[\ud800-\udfff]", "\ufffd", text)
+            self.rows.append(IndexRow(name.strip(), text and tidy(text), number))
 
-    def _reject(self, where: str, reason: str, content: object = "") -> None:
-        self.bad_records.append(f"{self.path.name}, {where}: {reason}")
-        self.bad_names.update(re.split(r"[\"'/\\]", str(content)))
+    def _note_bad_byte(self, caption: str) -> None:
+        if re.search("[\udc80-\udcff]", caption) and (found := _BAD_BYTE.search(caption)):
+            context = encoded(found[0])
+            if (at := self._content.find(context, self._bad_byte + 1)) >= 0:
+                self._bad_byte = at + len(context) - 1
+                self.problems[len(self.rows)] = (bad_encoding(self._bad_byte),)
 
-    def _after_last_line(self, lines: Iterable[str]) -> tuple[int, str]:
-        return len(self.text.rstrip("\r\n")), "".join(self.newline + line for line in lines)
+    def _reject(self, number: int, reason: str, name: Any) -> None:
+        self.bad_records.append(f"{self.path.name}, {self._table.unit} {number}: {reason}")
+        texts = [name] if isinstance(name, str) else []
+        if self._table.unit == "line":
+            texts.append(self._lines[number - 1].decode(errors="surrogateescape"))
+        for text in texts:
+            self.bad_names.update(re.split(r"[\"/\\]", text), re.split(r"[\"'/\\,;|\t]", text))
 
-    @abstractmethod
-    def _parse(self) -> None: ...
+    @cached_property
+    def _content(self) -> bytes:
+        return self.path.read_bytes()
 
-    @abstractmethod
-    def _span(self, row: Row) -> Span:
-        """The characters that `_spelled` replaces."""
-
-    @abstractmethod
-    def _spelled(self, row: Row, caption: str) -> str: ...
-
-    @abstractmethod
-    def _addition(self, added: Mapping[str, str]) -> tuple[int, str]:
-        """Where to insert what, to add these rows."""
-
-
-def names_an_image(name: str) -> bool:
-    return name.rpartition(".")[2].lower() in IMAGE_SUFFIXES
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self._content.splitlines()

@@ -7,8 +7,8 @@ from pathlib import Path
 from recap.data.folders.clashes import settle_clashes
 from recap.data.folders.entries import Concept
 from recap.data.folders.folder import Folder
-from recap.data.folders.index import Index, names_an_image
-from recap.data.folders.index_formats import read_index
+from recap.data.fields import names_an_image
+from recap.data.folders.index import Index
 from recap.data.folders.pairing import Pairing
 from recap.data.folders.scan import Directory, scan, stem
 from recap.errors import UsageError
@@ -48,7 +48,7 @@ def _read_apart(
     """The user has said where the images are, or the captions."""
     images = _own(image_top, recursive, wanted="images")
     if stored and stored.is_file():
-        indexes = [(read_index(stored, settings), _prefix_within(stored.parent, root))]
+        indexes = [(Index(stored, settings), _prefix_within(stored.parent, root))]
         pairing = _pair(images, [], indexes)
         if not recursive and any(entry.image is None for entry in pairing.others):
             images = _linked(images, _rest(image_top, images), [], indexes)[0]
@@ -183,7 +183,7 @@ def _indexes(
     for directory in directories:
         for name in directory.indexes:
             try:
-                index = read_index(Path(directory.path + name), settings)
+                index = Index(Path(directory.path + name), settings)
             except UsageError:
                 if _INDEX_NAME.fullmatch(name) and not any(d.sidecars for d in directories):
                     raise

@@ -7,7 +7,8 @@ from itertools import chain
 from pathlib import Path
 
 from recap.data.folders.entries import Entry, Problem
-from recap.data.folders.index import Index, names_an_image
+from recap.data.folders.index import Index
+from recap.data.fields import names_an_image
 from recap.data.folders.names import Wanted, folded, match_names
 from recap.data.folders.scan import Directory, stem
 from recap.data.folders.sidecars import read_sidecar
@@ -75,7 +76,7 @@ class Pairing:
 
     def attach_index(self, index: Index, prefix: str, overrides: bool) -> None:
         """Pair the rows of an index whose own folder is `prefix`."""
-        source, problems = str(index.path), index.problems()
+        source, problems = str(index.path), index.problems
         matches = self.named([row.name for row in index.rows], prefix)
         for number, (row, owners) in enumerate(zip(index.rows, matches, strict=True)):
             found = Entry("", None, row.caption, source, number, None, problems.get(number, ()))

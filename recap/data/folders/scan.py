@@ -7,13 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from recap.data.fields import IMAGE_SUFFIXES
 from recap.data.folders.entries import Concept
 from recap.errors import UsageError
 
-IMAGE_SUFFIXES = frozenset(
-    {"jpg", "jpeg", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"}
-    | {"avif", "avifs", "heic", "heif", "jxl"}
-)
 SIDECAR_SUFFIXES = ("txt", "caption")
 INDEX_SUFFIXES = ("jsonl", "json", "csv", "tsv")
 

@@ -1,32 +1,66 @@
 """What every table format has in common."""
 
-import gzip
-import io
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any, ClassVar, cast
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, ClassVar, NamedTuple
 
-from recap.data.batches import BATCH_BYTES, Batch
-from recap.data.fields import CAPTION_NAMES, KEY_NAMES, dig, find_path, no_such_field
+from recap.data.batches import Batch, checked_batch
+from recap.data.fields import (
+    CAPTION_NAMES,
+    IMAGE_NAMES,
+    KEY_NAMES,
+    dig,
+    find_field,
+    find_path,
+    no_such_field,
+)
+from recap.data.spans import WHOLE, Span
 from recap.errors import UsageError
 
-LONGEST_LINE = 2**26  # bytes
 PROBED_RECORDS = 200
+NEW_CAPTION_FIELD = "text"  # what trainers look for in a Hugging Face dataset
+
+# Each span in turn with, by line or row number, a new caption or None to leave the row out.
+RowEdits = Iterable[tuple[Span, Mapping[int, str | None]]]
 
 
-class Table(ABC):
-    """A file of captions. `caption_path` and `key_path` lead to them in a record."""
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that the user named."""
+
+    caption: str | None = None
+    key: str | None = None
+    image: str | None = None
+    usual_keys: Sequence[str] = KEY_NAMES
+
+    @property
+    def image_names(self) -> Sequence[str]:
+        return [self.image] if self.image else IMAGE_NAMES
+
+
+class Cells(NamedTuple):
+    """Some rows' values as they are stored. A row that cannot be parsed has a `SampleError`."""
+
+    keys: Sequence[Any] | None
+    values: Sequence[Any]
+    numbers: Sequence[int]  # of each line or row, from 1
+    failed: int = 0  # rows of a recap run that say themselves that they have no caption
+
+
+class CaptionTable(ABC):
+    """Rows of captions in one format. `caption_path` and `key_path` lead to them in a record."""
 
     format: ClassVar[str]
+    unit: ClassVar[str] = "row"
 
-    def __init__(self, path: Path, caption_field: str | None, key_field: str | None) -> None:
-        self.path = path
+    def __init__(self, name: object, wanted: Wanted) -> None:
+        self.name = name
+        self.wanted = wanted
         self.caption_path: tuple[str, ...] = ()
         self.key_path: tuple[str, ...] = ()
-        self._caption_field, self._key_field = caption_field, key_field
+        self.image_column: str | None = None
+        self._seen: list[str] = []
         self._find_columns()
 
     @property
@@ -34,60 +68,66 @@ class Table(ABC):
         """Whether the rows have keys of their own, and not just their numbers."""
         return bool(self.key_path)
 
+    def spans(self, size: int) -> list[Span]:
+        return [WHOLE]
+
+    def batches(self, span: Span = WHOLE) -> Iterator[Batch]:
+        """Read the captions in order, without holding more than a batch."""
+        self.require_captions()
+        for cells in self.cells(span):
+            batch = checked_batch(cells.keys, cells.values, cells.numbers, self.unit)
+            batch.failed = cells.failed
+            yield batch
+
+    def require_captions(self) -> None:
+        if self.image_column and not self.caption_path:
+            raise self._missing("caption", None)
+
+    def require_images(self) -> None:
+        if not self.image_column:
+            raise self._missing("image", None)
+
+    def image_reader(self, span: Span) -> Callable[[int], bytes] | None:
+        """Make a function that reads the image in a row of the span, if rows hold images."""
+        return None
+
+    @abstractmethod
+    def cells(self, span: Span = WHOLE) -> Iterator[Cells]: ...
+
+    @abstractmethod
+    def write(self, out: IO[bytes], edits: RowEdits) -> None:
+        """Write the table again, changed only by the edits."""
+
     @abstractmethod
     def _find_columns(self) -> None: ...
 
-    @abstractmethod
-    def batches(self) -> Iterator[Batch]:
-        """The captions in the file's order, without holding more than a batch."""
-
     def _choose(self, records: Sequence[Any]) -> None:
-        """Choose the columns from the first records."""
-        seen = [name for record in records if isinstance(record, dict) for name in record]
-        caption, key = self._caption_field, self._key_field
-        if not (path := find_path(records, [caption] if caption else CAPTION_NAMES)):
-            raise no_such_field(self.path, "caption", caption, seen, "--caption-field")
-        self.caption_path = path
-        for name in [key] if key else KEY_NAMES:
+        """Choose the columns from the first records. Only a table of images may lack captions."""
+        self._seen = [name for record in records if isinstance(record, dict) for name in record]
+        caption, key = self.wanted.caption, self.wanted.key
+        self.caption_path = find_path(records, [caption] if caption else CAPTION_NAMES) or ()
+        if not self.caption_path and (caption or not self.image_column):
+            raise self._missing("caption", caption)
+        for name in [key] if key else self.wanted.usual_keys:
             path = find_path(records, [name])
             if path and any(isinstance(dig(record, path), str | int) for record in records):
                 self.key_path = path
                 return
         if key:
-            raise no_such_field(self.path, "key", key, seen, "--key-field")
+            raise self._missing("key", key)
 
-    @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
-        """The file's bytes, unpacked if it is gzipped, from after any byte-order mark."""
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
-        try:
-            with cast(IO[bytes], opener(self.path, "rb")) as file:
-                start = file.read(4096)
-                if 50 * start.count(0) > len(start) or start[:2] in (b"\xff\xfe", b"\xfe\xff"):
-                    raise UsageError(f"{self.path} is not UTF-8 text (UTF-16?): save it as UTF-8.")
-                file.seek(3 * start.startswith(b"\xef\xbb\xbf"))
-                yield file
-        except (OSError, EOFError, zlib.error) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise UsageError(f"Cannot read {self.path}: {reason}.") from None
+    def _choose_images(self, pictures: Sequence[str], others: Sequence[str]) -> None:
+        """Choose among columns that are declared to hold `pictures`, and `others` that could."""
+        self._seen = [*pictures, *others]
+        named = find_field(self._seen, self.wanted.image_names)
+        if self.wanted.image and not named:
+            raise self._missing("image", self.wanted.image)
+        self.image_column = named or next(iter(pictures), None)
 
-    def _chunks(self) -> Iterator[bytes]:
-        """The file in pieces that end where a line does."""
-        with self._open() as file:
-            rest = b""
-            while more := file.read(max(BATCH_BYTES, len(rest))):
-                # A carriage return at the very end may be the first half of a line break.
-                end = more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1
-                if end:
-                    yield b"".join((rest, memoryview(more)[:end]))
-                    rest = more[end:]
-                elif len(rest := rest + more) > LONGEST_LINE:
-                    raise UsageError(f"{self.path} has a line of over {LONGEST_LINE:,} bytes.")
-            if rest:
-                yield rest
+    def _missing(self, what: str, asked: str | None) -> UsageError:
+        return no_such_field(self.name, what, asked, self._seen, f"--{what}-field")
 
-    def _lines(self) -> Iterator[list[str]]:
-        """Lines with their ends, a chunk at a time. Bytes that are not UTF-8 become surrogates."""
-        for chunk in self._chunks():
-            text = io.TextIOWrapper(io.BytesIO(chunk), "utf-8", "surrogateescape", newline="")
-            yield text.readlines()
+
+def column_at(values: list[Any], path: Sequence[str]) -> list[Any]:
+    """Follow the rest of a path into the values of its first column."""
+    return [dig(value, path[1:]) for value in values] if path[1:] else values

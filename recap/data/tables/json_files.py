@@ -1,64 +1,84 @@
 """JSON Lines, and JSON documents of captions."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from recap.data.batches import BATCH_BYTES, BATCH_ROWS, Batch, checked_batch
-from recap.data.fields import CAPTION_NAMES, dig, find_path, parse_json
-from recap.data.folders.index import names_an_image
-from recap.data.tables.base import PROBED_RECORDS, Table
+from recap.data import json_text
+from recap.data.batches import BATCH_BYTES, BATCH_ROWS
+from recap.data.fields import CAPTION_NAMES, dig, find_path, parse_json, with_caption
+from recap.data.fields import names_an_image
+from recap.data.spans import WHOLE, Span
+from recap.data.tables.base import PROBED_RECORDS, Cells, column_at
+from recap.data.tables.text import TextTable
 from recap.errors import SampleError, UsageError
 
 _LARGEST_DOCUMENT = 2**30  # bytes; it is parsed whole
 
 
-class _Records(Table):
-    def _batch(self, records: Sequence[Any], numbers: Sequence[int], unit: str) -> Batch:
+class Remark(SampleError):
+    """An item among `{file: caption}` whose key is no file name."""
+
+
+class _Records(TextTable):
+    _escapes = False
+
+    def _cells(self, records: Sequence[Any], numbers: Sequence[int]) -> Cells:
         keys = [dig(record, self.key_path) for record in records] if self.key_path else None
-        return checked_batch(keys, list(map(self._caption, records)), numbers, unit)
+        return Cells(keys, list(map(self._caption, records)), numbers)
 
     def _caption(self, record: Any) -> Any:
         return dig(record, self.caption_path) if isinstance(record, dict) else record
+
+    def _with_caption(self, row: str, caption: str) -> str:
+        path = self.caption_path if row.lstrip(" \t\ufeff").startswith("{") else ()
+        return json_text.put(row, path, caption, self._escapes or json_text.escapes(row))
+
+    def _new_row(self, key: str, caption: str, as_list: bool) -> str:
+        record = with_caption(None, self.key_path, key) if self.key_path else None
+        if as_list:
+            record = with_caption(record, self.caption_path, caption.split("\n"))
+        else:
+            record = with_caption(record, self.caption_path, caption)
+        return json_text.dumps(record, self._escapes)
 
 
 class JsonLines(_Records):
     format = "jsonl"
 
+    def cells(self, span: Span = WHOLE) -> Iterator[Cells]:
+        decoder = self._decoder()
+        first = span.first
+        for chunk in self._chunks(span):
+            lines = chunk.splitlines() if b"\r" in chunk else chunk.split(b"\n")
+            if b"\r" not in chunk and not lines[-1]:
+                lines.pop()
+            try:
+                rows = list(map(decoder.decode, lines)) if decoder else []
+            except (ValueError, RecursionError):  # a blank or a bad line is among them
+                rows = []
+            if rows:
+                keys = _column(rows, "key", self.key_path) if self.key_path else None
+                captions = _column(rows, "caption", self.caption_path)
+                yield Cells(keys, captions, range(first, first + len(lines)))
+            else:
+                numbers = [n for n, line in enumerate(lines, first) if line.strip()]
+                yield self._cells([_parsed(lines[n - first]) for n in numbers], numbers)
+            first += len(lines)
+
     def _find_columns(self) -> None:
-        lines = next(self._chunks(), b"").splitlines()
-        records = [_parsed(line) for line in lines[:PROBED_RECORDS] if line.strip()]
+        head = self._head()
+        self._escapes = json_text.escapes(head.decode(errors="replace"))
+        records = [_parsed(line) for line in head.splitlines()[:PROBED_RECORDS] if line.strip()]
         if any(isinstance(record, dict) for record in records):
             self._choose(records)
         elif records and not any(isinstance(record, str) for record in records):
             raise UsageError(f"{self.path} is not JSON Lines: its lines are not JSON objects.")
 
-    def batches(self) -> Iterator[Batch]:
-        import numpy as np
-
-        decoder = self._decoder()
-        first = 1
-        for chunk in self._chunks():
-            breaks = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
-            count, rows = breaks + (not chunk.endswith(b"\n")), []
-            with suppress(ValueError, RecursionError):
-                rows = decoder.decode_lines(chunk) if decoder else []
-            if len(rows) == count:
-                keys = _column(rows, "key", self.key_path) if self.key_path else None
-                captions = _column(rows, "caption", self.caption_path)
-                yield checked_batch(keys, captions, range(first, first + count), "line")
-            else:  # a blank or a bad line is among them
-                lines = chunk.splitlines()
-                numbers = [n for n, line in enumerate(lines, first) if line.strip()]
-                yield self._batch([_parsed(lines[n - first]) for n in numbers], numbers, "line")
-                count = len(lines)
-            first += count
-
     def _decoder(self) -> "msgspec.json.Decoder[Any] | None":
-        """One that takes the two columns from each line, and skips all else."""
+        """Make a decoder that takes the two columns from each line, and skips all else."""
         names = self.caption_path[:1] + self.key_path[:1]
         if not names or len(set(names)) < len(names):
             return None
@@ -73,16 +93,35 @@ class Json(_Records):
     """
 
     format = "json"
+    unit = "item"
     items_key: str | None = None
 
+    @property
+    def keyed(self) -> bool:
+        return self._names is not None or super().keyed
+
+    def spans(self, size: int) -> list[Span]:
+        return [WHOLE]
+
+    def cells(self, span: Span = WHOLE) -> Iterator[Cells]:
+        for start in range(0, len(self._items), BATCH_ROWS):
+            part = slice(start, start + BATCH_ROWS)
+            items = self._items[part]
+            cells = self._cells(items, range(start + 1, start + 1 + len(items)))
+            yield cells if self._names is None else cells._replace(keys=self._names[part])
+
+    def with_rows(self, text: str, captions: Mapping[str, str], as_lists: bool) -> str:
+        rows = []
+        for key, caption in captions.items():
+            row = self._new_row(key, caption, as_lists)
+            is_named = self._own_keys is not None
+            rows.append(f"{json_text.dumps(key, self._escapes)}: {row}" if is_named else row)
+        return json_text.appended(text, rows, self._start_of_items(text))
+
     def _find_columns(self) -> None:
-        with self._open() as file:
-            data = bytearray()
-            while more := file.read(BATCH_BYTES):
-                data += more
-                if max(len(data), self.path.stat().st_size) > _LARGEST_DOCUMENT:
-                    raise UsageError(f"{self.path} is over 1 GiB: save it as JSON Lines.")
-        document = _parsed(bytes(data))
+        data = self._bytes()
+        self._escapes = data.isascii() and b"\\u" in data
+        document = _parsed(data)
         if not isinstance(document, dict | list):
             cause = getattr(document, "__cause__", None) or "it is a single value"
             hint = "; if it has one object to a line, name it .jsonl" * ("Extra data" in str(cause))
@@ -90,34 +129,51 @@ class Json(_Records):
         if isinstance(document, dict):
             self.items_key = self._list_of_records(document)
             document = document if self.items_key is None else document[self.items_key]
-        self._names = list(document) if isinstance(document, dict) else None
+        self._own_keys = self._names = list(document) if isinstance(document, dict) else None
         self._items = list(document.values()) if isinstance(document, dict) else document
-        if any(isinstance(item, dict) for item in self._items[:PROBED_RECORDS]):
-            self._choose(self._items[:PROBED_RECORDS])
         first = (self._names or [])[:PROBED_RECORDS]
         if self._names and 2 * sum(map(names_an_image, first)) > len(first):
-            stray = SampleError("its key is not a file name, as the others are")
+            remark = Remark("its key is not a file name, as the others are")
             pairs = zip(self._names, self._items, strict=True)
-            self._items = [item if "." in name else stray for name, item in pairs]
+            self._items = [item if "." in name else remark for name, item in pairs]
+        if any(isinstance(item, dict) for item in self._items[:PROBED_RECORDS]):
+            self._choose(self._items[:PROBED_RECORDS])
+        if self.wanted.key and self.key_path:
+            self._names = None
+        elif self._names:
+            self.key_path = ()
 
-    @property
-    def keyed(self) -> bool:
-        return self._names is not None or super().keyed
-
-    def batches(self) -> Iterator[Batch]:
-        for start in range(0, len(self._items), BATCH_ROWS):
-            part = slice(start, start + BATCH_ROWS)
-            items = self._items[part]
-            numbers = range(start + 1, start + 1 + len(items))
-            if self._names is None or self._key_field:
-                yield self._batch(items, numbers, "item")
+    def _edited(self, span: Span, edits: Mapping[int, str | None]) -> Iterator[str]:
+        text = self._bytes().decode(errors="surrogateescape")
+        items = json_text.items_of(text, self._start_of_items(text))
+        read = list({item.key: item for item in items}.values())  # of a repeated key, the last
+        values, gone = {}, set()
+        for number, caption in edits.items():
+            item = read[number - 1]
+            if caption is None:
+                gone.add(item.key)
             else:
-                yield checked_batch(
-                    self._names[part], list(map(self._caption, items)), numbers, "item"
-                )
+                values[item] = self._with_caption(text[item.value : item.end], caption)
+        yield json_text.rebuilt(text, items, values, gone)
+
+    def _chunks(self, span: Span, size: int = 0) -> Iterator[bytes]:
+        """Read the file in pieces of any length, since it may be one long line."""
+        with self._open() as file:
+            while more := file.read(BATCH_BYTES):
+                if max(file.tell(), self.path.stat().st_size) > _LARGEST_DOCUMENT:
+                    raise UsageError(f"{self.path} is over 1 GiB: save it as JSON Lines.")
+                yield more
+
+    def _bytes(self) -> bytes:
+        return b"".join(self._chunks(WHOLE))
+
+    def _start_of_items(self, text: str) -> int:
+        if self.items_key is None:
+            return 0
+        return {item.key: item.value for item in json_text.items_of(text)}[self.items_key]
 
     def _list_of_records(self, document: dict[str, Any]) -> str | None:
-        wanted = [self._caption_field] if self._caption_field else CAPTION_NAMES
+        wanted = [self.wanted.caption] if self.wanted.caption else CAPTION_NAMES
         if len(document) > 20:
             return None
         lists = (name for name, value in document.items() if isinstance(value, list))
@@ -132,5 +188,4 @@ def _parsed(data: bytes) -> Any:
 
 
 def _column(rows: list[Any], name: str, path: tuple[str, ...]) -> list[Any]:
-    values = list(map(attrgetter(name), rows))
-    return [dig(value, path[1:]) for value in values] if path[1:] else values
+    return column_at(list(map(attrgetter(name), rows)), path)

@@ -1,75 +1,105 @@
-"""Parquet, read a batch at a time and only in the columns that are needed."""
+"""Parquet and Arrow files, read only in the columns that are needed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import IO, Any
 
-from recap.data.batches import BATCH_ROWS, Batch, checked_batch
-from recap.data.fields import dig
-from recap.data.tables.base import Table
-from recap.errors import UsageError
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-if TYPE_CHECKING:
-    import polars as pl
-
-_ROWS_A_READ = 250_000
+from recap.data.tables.base import RowEdits
+from recap.data.tables.columnar import ColumnarTable, Group
 
 
-class Parquet(Table):
+class Parquet(ColumnarTable):
     format = "parquet"
+    _int96_unit = "ns"
 
-    def _find_columns(self) -> None:
-        with self._scan() as table:
-            schema = table.collect_schema()
-        self._choose([{name: _stand_in(kind) for name, kind in schema.items()}])
-        self._has_status = {"status", "error"} <= set(schema)  # as the tables of a run have
+    def write(self, out: IO[bytes], edits: RowEdits) -> None:
+        if not self._fits_nanoseconds():
+            self._int96_unit = "us"
+            self._load()
+        schema = self._copy_schema()
+        is_same = schema.equals(self.schema, check_metadata=True)
+        with pq.ParquetWriter(out, schema, store_schema=not is_same, **self._style()) as writer:
+            for rows in self._edited(edits, schema):
+                writer.write_table(rows, row_group_size=len(rows))
+            if is_same:  # with the Arrow schema as it was stored, so that readers see no change
+                writer.add_key_value_metadata(self._metadata.metadata or {})
 
-    def batches(self) -> Iterator[Batch]:
-        columns = {self.caption_path[0], *self.key_path[:1], *["status"] * self._has_status}
-        first = 1
-        while True:
-            with self._scan() as table:
-                part = table.select(sorted(columns)).slice(first - 1, _ROWS_A_READ).collect()
-            for rows in part.iter_slices(BATCH_ROWS):
-                yield self._batch(rows, range(first, first + len(rows)))
-                first += len(rows)
-            if len(part) < _ROWS_A_READ:
-                return
+    def _load(self) -> None:
+        with self._open(self._int96_unit) as file:
+            self.schema, self._metadata = file.schema_arrow, file.metadata
+        groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
+        bounds = pairwise(accumulate((group.num_rows for group in groups), initial=0))
+        self.groups = [
+            # Text that repeats is stored small, so every row counts for something.
+            Group(start, stop, max(group.total_byte_size, 64 * (stop - start), 1))
+            for group, (start, stop) in zip(groups, bounds, strict=True)
+        ]
 
-    def _batch(self, rows: "pl.DataFrame", every: range) -> Batch:
-        numbers: range | list[int] = every
-        if self._has_status and rows[self.caption_path[0]].has_nulls():
-            kept = rows[self.caption_path[0]].is_not_null() | rows["status"].cast(str).eq_missing(
-                "ok"
-            )
-            rows, numbers = rows.filter(kept), [every[row] for row in kept.arg_true()]
-        keys = _column(rows, self.key_path) if self.key_path else None
-        batch = checked_batch(keys, _column(rows, self.caption_path), numbers, "row")
-        batch.failed = len(every) - len(numbers)
-        return batch
+    def _read(self, group: int, columns: Sequence[str] | None) -> Iterator[Any]:
+        with self._open(self._int96_unit, self._metadata) as file:
+            size = self._rows_a_batch(group, columns)
+            yield from file.iter_batches(size, [group], columns, use_threads=False)
 
-    @contextmanager
-    def _scan(self) -> Iterator["pl.LazyFrame"]:
-        import polars as pl
+    def _open(self, int96_unit: str, metadata: Any = None) -> Any:
+        return pq.ParquetFile(
+            self.path,
+            metadata=metadata,
+            buffer_size=2**20,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit=int96_unit,
+        )
 
-        try:
-            yield pl.scan_parquet(self.path.absolute(), glob=False, hive_partitioning=False)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            reason = str(error).partition("\n")[0]
-            raise UsageError(f"Cannot read {self.path} as Parquet: {reason}.") from None
+    def _fits_nanoseconds(self) -> bool:
+        """Tell whether every INT96 time is within the years 1677 to 2262."""
+        names = [leaf.path for leaf in self._metadata.schema if leaf.physical_type == "INT96"]
+        if not names:
+            return True
+        with self._open("ns") as fine, self._open("us") as coarse:
+            pairs = zip(*(f.iter_batches(columns=names) for f in (fine, coarse)), strict=True)
+            return all(ns.cast(us.schema, safe=False).equals(us) for ns, us in pairs)
+
+    def _style(self) -> dict[str, Any]:
+        """Choose the writer's options that store each column as this file does."""
+        leaves = list(self._metadata.schema)
+        kinds = {(leaf.logical_type.type, leaf.physical_type) for leaf in leaves}
+        chunks = self._metadata.row_group(0).to_dict()["columns"] if self.groups else []
+        codecs = {c["path_in_schema"]: c["compression"] for c in chunks}
+        known = ("SNAPPY", "GZIP", "BROTLI", "LZ4", "ZSTD")
+        return {
+            "compression": {path: c if c in known else "NONE" for path, c in codecs.items()},
+            "use_deprecated_int96_timestamps": ("NONE", "INT96") in kinds
+            and ("TIMESTAMP", "INT64") not in kinds,
+            "store_decimal_as_integer": bool(kinds & {("DECIMAL", "INT32"), ("DECIMAL", "INT64")}),
+            "use_compliant_nested_type": not any(".list.item" in leaf.path for leaf in leaves),
+        }
 
 
-def _stand_in(kind: Any) -> Any:
-    """A value of a column's shape, so that columns are chosen as a JSON record's keys are."""
-    import polars as pl
+class ArrowFile(ColumnarTable):
+    """An Arrow stream, as `save_to_disk` writes them, or an Arrow (Feather) file."""
 
-    if isinstance(kind, pl.Struct):
-        return {field.name: _stand_in(field.dtype) for field in kind.fields}
-    if isinstance(kind, pl.List | pl.Array):
-        return [_stand_in(kind.inner)] * 100
-    return "" if kind.is_integer() or kind in (pl.String, pl.Categorical) else b""
+    format = "arrow"
 
+    def write(self, out: IO[bytes], edits: RowEdits) -> None:
+        schema = self._copy_schema()
+        with (pa.ipc.new_stream if self._is_stream else pa.ipc.new_file)(out, schema) as writer:
+            for rows in self._edited(edits, schema):
+                writer.write_table(rows.combine_chunks())
 
-def _column(rows: "pl.DataFrame", path: tuple[str, ...]) -> list[Any]:
-    values = rows[path[0]].to_list()
-    return [dig(value, path[1:]) for value in values] if path[1:] else values
+    def _load(self) -> None:
+        with pa.memory_map(str(self.path)) as file:  # the batches keep the mapping alive
+            self._is_stream = file.read_at(6, 0) != b"ARROW1"
+            table = (pa.ipc.open_stream if self._is_stream else pa.ipc.open_file)(file).read_all()
+        self.schema, self._batches = table.schema, table.to_batches()
+        bounds = pairwise(accumulate(map(len, self._batches), initial=0))
+        self.groups = [
+            Group(start, stop, max(rows.nbytes, 1))
+            for rows, (start, stop) in zip(self._batches, bounds, strict=True)
+        ]
+
+    def _read(self, group: int, columns: Sequence[str] | None) -> Iterator[Any]:
+        rows = self._batches[group] if columns is None else self._batches[group].select(columns)
+        size = self._rows_a_batch(group, columns)
+        return (rows.slice(start, size) for start in range(0, len(rows), size))
