@@ -139,9 +139,9 @@ def dig(value: Any, path: Sequence[str]) -> Any:
 def with_caption(value: Any, path: Sequence[str], caption: str | list[str]) -> Any:
     """Put a caption where `dig` and `caption_from` look for it. `value` is not changed."""
     if not path:
-        if isinstance(caption, str) and isinstance(value, list):
-            return _as_list(value, caption)
-        return caption.encode() if isinstance(caption, str) and isinstance(value, bytes) else caption
+        if isinstance(caption, list) or not isinstance(value, list | bytes):
+            return caption
+        return _as_list(value, caption) if isinstance(value, list) else caption.encode()
     step, *rest = path
     if isinstance(value, list) and step.isdecimal():
         items = value + [None] * (int(step) + 1 - len(value))

@@ -26,7 +26,7 @@ def location(name: str | os.PathLike[str], writing: bool = False) -> Location:
 
 
 def as_text(name: str | Location) -> str:
-    """Spell a file name so that JSON and Parquet can hold it: bytes that are not UTF-8 as escapes."""
+    """Spell a file name for JSON and Parquet, with escapes for bytes that are not UTF-8."""
     name = str(name)
     if name.isascii():
         return name

@@ -165,7 +165,9 @@ class _Records(_InMemory):
     def _names(self, part: slice) -> list[str]:
         if not all(isinstance(row, Mapping) for row in self.data):
             raise UsageError(f"Only some of these rows are dicts. {HOW_TO_PASS_CAPTIONS}")
-        return list({name: None for row in self.data[part] for name in row if isinstance(name, str)})
+        return list(
+            {name: None for row in self.data[part] for name in row if isinstance(name, str)}
+        )
 
     def _column(self, name: str, part: slice) -> list[Any]:
         return [_plain(row.get(name)) for row in self.data[part]]

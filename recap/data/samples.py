@@ -8,10 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from recap.data import shards
-from recap.data.files import MOST_BYTES, Location, as_text as as_text, read_image_file as read_image_file
+from recap.data.files import MOST_BYTES, Location
+from recap.data.files import as_text as as_text
+from recap.data.files import read_image_file as read_image_file
 from recap.data.folders import Entry
 from recap.data.tars import Tar, open_tar
-from recap.errors import ImageError, SampleError
+from recap.errors import SampleError
 from recap.settings.shared import InputSettings
 
 Read = Callable[[], bytes]

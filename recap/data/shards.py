@@ -11,11 +11,11 @@ from recap.data.fields import (
     CAPTION_NAMES,
     IMAGE_NAMES,
     LONGEST_CAPTION,
-    is_absent,
     caption_from,
     dig,
     find_field,
     find_path,
+    is_absent,
     no_such_field,
     parse_json,
 )

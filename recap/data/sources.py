@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import cast
 
 from recap.data.batches import BadRecord, Batch, encodable
+from recap.data.fields import names_an_image
 from recap.data.files import Location
 from recap.data.folders import Folder, read_folder
-from recap.data.fields import names_an_image
-from recap.data.folders.source import FolderSource, entry_sample
+from recap.data.folders.source import FolderSource
 from recap.data.inputs import SHARDED_TABLES, Inputs, expand, is_tar, visible_files
 from recap.data.memory import Captions, MemorySource, in_memory
 from recap.data.remote import Remote
 from recap.data.shard_source import ShardSource
-from recap.data.source import Edits, Source
-from recap.data.spans import Span
+from recap.data.source import Source
 from recap.data.tables import open_table, table_suffix
 from recap.data.tables.source import TableSource
 from recap.errors import UsageError

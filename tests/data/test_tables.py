@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recap.data.tables import open_table, text as text_tables
+from recap.data.tables import open_table
+from recap.data.tables import text as text_tables
 from recap.errors import UsageError
 
 ROWS = [("a", "A cat, asleep."), ("b", 'A "café"')]

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from recap.data.fields import names_an_image
 from recap.data.folders.entries import Concept, Entry
 from recap.data.folders.index import Index
-from recap.data.fields import names_an_image
 from recap.data.folders.scan import stem
 from recap.data.folders.sidecars import sidecar_bytes
 from recap.errors import UsageError
@@ -184,7 +184,7 @@ class Folder:
 
 
 def _owners(path: str) -> tuple[str, str]:
-    """Name the stems that a file may go with: `a.npz`, `a.png.txt` and `a-masklabel.png` are a's."""
+    """Name the stems that may own a file: `a.npz`, `a.png.txt` and `a-masklabel.png` are a's."""
     name = stem(path)
     return name, stem(name) if names_an_image(name) else re.sub("-(mask|cond)label$", "", name)
 

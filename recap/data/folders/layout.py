@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from recap.data.fields import names_an_image
 from recap.data.folders.clashes import settle_clashes
 from recap.data.folders.entries import Concept
 from recap.data.folders.folder import Folder
-from recap.data.fields import names_an_image
 from recap.data.folders.index import Index
 from recap.data.folders.pairing import Pairing
 from recap.data.folders.scan import Directory, scan, stem

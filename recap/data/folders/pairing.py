@@ -6,9 +6,9 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from recap.data.fields import names_an_image
 from recap.data.folders.entries import Entry, Problem
 from recap.data.folders.index import Index
-from recap.data.fields import names_an_image
 from recap.data.folders.names import Wanted, folded, match_names
 from recap.data.folders.scan import Directory, stem
 from recap.data.folders.sidecars import read_sidecar

@@ -124,7 +124,9 @@ class ColumnarTable(CaptionTable):
         pictures = [
             name
             for name, shape in shapes.items()
-            if isinstance(shape, dict) and "bytes" in shape and "Image" in declared.get(name, "Image")
+            if isinstance(shape, dict)
+            and "bytes" in shape
+            and "Image" in declared.get(name, "Image")
         ]
         self._choose_images(pictures, [field.name for field in self.schema if field.type in _BYTES])
         self._choose([shapes])
@@ -156,7 +158,9 @@ class ColumnarTable(CaptionTable):
         else:
             place, old = schema.names.index(name), schema.field(name)
             if pa.types.is_dictionary(old.type) and (old.type.ordered or old.type.bit_width < 32):
-                return schema.set(place, pa.field(name, pa.dictionary("int32", old.type.value_type)))
+                return schema.set(
+                    place, pa.field(name, pa.dictionary("int32", old.type.value_type))
+                )
             if not pa.types.is_null(old.type):
                 return schema
             schema = schema.set(place, old.with_type(pa.string()))
@@ -173,8 +177,12 @@ class ColumnarTable(CaptionTable):
         for span, changes in edits:
             kept = []
             for first, rows in self.batches_of(span, None):
-                mine = {n - first: changes[n] for n in range(first, first + len(rows)) if n in changes}
-                columns = rows.columns if self.caption_path else [*rows.columns, pa.nulls(len(rows))]
+                mine = {
+                    n - first: changes[n] for n in range(first, first + len(rows)) if n in changes
+                }
+                columns = (
+                    rows.columns if self.caption_path else [*rows.columns, pa.nulls(len(rows))]
+                )
                 captions = {row: text for row, text in mine.items() if text is not None}
                 columns[place] = _put(columns[place].cast(schema.types[place]), path, captions)
                 edited, done = pa.RecordBatch.from_arrays(columns, schema=schema), 0

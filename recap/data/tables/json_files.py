@@ -8,8 +8,14 @@ import msgspec
 
 from recap.data import json_text
 from recap.data.batches import BATCH_BYTES, BATCH_ROWS
-from recap.data.fields import CAPTION_NAMES, dig, find_path, parse_json, with_caption
-from recap.data.fields import names_an_image
+from recap.data.fields import (
+    CAPTION_NAMES,
+    dig,
+    find_path,
+    names_an_image,
+    parse_json,
+    with_caption,
+)
 from recap.data.spans import WHOLE, Span
 from recap.data.tables.base import PROBED_RECORDS, Cells, column_at
 from recap.data.tables.text import TextTable

@@ -299,7 +299,7 @@ def test_a_stray_line_in_a_table_is_located(tmp_path):
 
 
 def test_a_broken_index_is_named(tmp_path):
-    with pytest.raises(UsageError, match=r"captions\.json: .*line 1"):
+    with pytest.raises(UsageError, match=r"captions\.json is not .*line 1"):
         read_folder(make(tmp_path, {"a.jpg": "", "captions.json": '{"a.jpg": "one",'}))
 
 
