@@ -1,9 +1,9 @@
 """Put a claim's words into a grammatical noun phrase."""
 
 import re
-from unicodedata import normalize
 
 from recap.audit.claims.lexicon import SINGULARS, WORDS, look_up
+from recap.text.grammar import article
 
 NUMBER_WORDS = (
     *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
@@ -11,15 +11,6 @@ NUMBER_WORDS = (
     *("eighteen", "nineteen", "twenty"),
 )
 _PLURALS = {singular: plural for plural, singular in SINGULARS.items()}
-_VOWEL_SOUND = re.compile(
-    r"(?!uni[cfoqtv]|u[bkrst][aeiou]|eu|ewe|one\b|ufo)[aeiou]|hour|honest|heir|8|1[18]\b|x-"
-    r"|(?:suv|led|lcd|hd|mp3|rv)\b",
-    re.I,
-)
-
-
-def article(words: str) -> str:
-    return "an" if _VOWEL_SOUND.match(normalize("NFD", words.lstrip("\"'“‘"))) else "a"
 
 
 def takes_article(noun: str) -> bool:

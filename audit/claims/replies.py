@@ -15,7 +15,7 @@ from recap.audit.claims.phrasing import (
     text_phrase,
 )
 from recap.text.literals import term_pattern
-from recap.text.plain import without_thinking
+from recap.text.special_tokens import without_thinking
 
 _FLAT_OBJECT = re.compile(r'\{(?:[^{}\[\]"]|"(?:[^"\\]|\\.)*")*+\}')
 _ARTICLE = re.compile(r"^(?:an?|the) ", re.IGNORECASE)

@@ -1,6 +1,5 @@
 """Parse a caption into sentences of phrase trees."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -13,8 +12,6 @@ from recap.audit.claims.tagging import retag
 from recap.audit.claims.tokens import Token, tokenize
 from recap.text.endings import is_tag_list
 
-_PROSE = re.compile(r", (?:and|with|which) | (?:is|are|has) |^(?:An?|The) .*\.$")
-_BOORU = re.compile(r"[^ ]*_[^ ]*|.*,.*\w_\w[^ ]*|[^ ]*_[^ ]*,.*")  # too few tags to tell by count
 _PRESENT = frozenset({"visible", "present", "seen", "shown"})
 _LONGEST_SENTENCE = 400  # tokens; a longer run, such as a model's loop, is read in pieces
 
@@ -32,7 +29,7 @@ class Parse(NamedTuple):
 
 
 def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
-    tags = is_tags(caption)
+    tags = is_tag_list(caption)
     tokens = tokenize(caption, protect)
     if _is_foreign(tokens):
         return Parse(caption, [], tags)
@@ -56,12 +53,6 @@ def _is_foreign(tokens: list[Token]) -> bool:
     """Read as English, its words would be judged as things, and cut."""
     foreign = sum(map(WORDS["foreign"].__contains__, [token.word for token in tokens]))
     return foreign >= 2 and foreign > sum(token.tag in ("DET", "PREP", "CC") for token in tokens)
-
-
-def is_tags(caption: str) -> bool:
-    """A tag list, as against a short sentence with commas, such as "A dog, a cat, and a hen"."""
-    short_booru = len(caption) < 80 and _BOORU.fullmatch(caption)
-    return bool(short_booru or is_tag_list(caption)) and not _PROSE.search(caption)
 
 
 def ends_sentence(quote: Token, caption: str) -> bool:

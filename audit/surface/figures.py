@@ -66,6 +66,9 @@ def surface_object(stats: SurfaceStats, pools: Sequence[Pool]) -> dict[str, Any]
         "phrases": commonest_phrases(keys, units, stats.budget),
         "phrases_sample": len(keys),
         "duplicates": commonest_duplicates(keys, captions, stats.counts["caption"]),
+        "sample": [
+            {"key": k, "caption": excerpt(c)} for k, c in zip(keys[:3], captions, strict=False)
+        ],
         "examples": {name: keys for name, (keys, _) in examples.items()},
         "excerpts": {name: excerpt(texts[0]) for name, (_, texts) in examples.items()},
     }

@@ -9,7 +9,8 @@ import numpy as np
 
 from recap.audit.surface.windows import Hashes, Indices, Mask, Units
 from recap.text import junk
-from recap.text.faults import ENDING, FAULTS, Fault, faults_of
+from recap.text.defects import ENDING
+from recap.text.faults import FAULTS, Fault, faults_of, is_cued
 from recap.text.structure import as_prose, may_be_json
 from recap.text.units import split_lead
 
@@ -17,7 +18,10 @@ FLAGS = (*FAULTS, "rep_4", "unspaced")
 
 # Kana, Han, Thai, Lao, Myanmar and Khmer, which put no space between words.
 _UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+"
+_PATTERNED = {name: fault for name, fault in FAULTS.items() if fault.pattern or fault.cues}
 _MANY_REPEATS = 20
+_TAIL = 42  # units; a caption that ends in a loop has at most half as many different ones there
+_LONGEST_PERIOD = 10  # units of a phrase that is said four times running
 _BULK_CAPTIONS, _BULK_IF_LOADED = 5000, 500
 _ONE = np.uint64(1)
 _SLOT = np.uint64(48)  # a word's slot in a table is the first 16 bits of its hash
@@ -83,11 +87,9 @@ def flag_faults(
 
 
 def _match_each(texts: Sequence[str]) -> dict[str, Mask]:
-    return {
-        name: np.fromiter(map(fault.matches, texts), np.bool_, len(texts))
-        for name, fault in FAULTS.items()
-        if fault.pattern
-    }
+    faults = _PATTERNED.values()
+    rows = [[f.matches(t) if f.pattern else is_cued(t, f.cues) for f in faults] for t in texts]
+    return dict(zip(_PATTERNED, np.array(rows, np.bool_).reshape(-1, len(faults)).T, strict=True))
 
 
 def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
@@ -104,21 +106,19 @@ def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
         part, rows = cued(fault.cues) if fault.cues else (whole, np.ones(len(texts), np.bool_))
         part = part.str.tail(ENDING) if fault.at == "end" else part
         found = rows.copy()
-        if len(part):
+        if fault.pattern and len(part):
             found[rows] = part.str.contains(fault.pattern).to_numpy()
         return found
 
-    return {name: match(fault) for name, fault in FAULTS.items() if fault.pattern}
+    return {name: match(fault) for name, fault in _PATTERNED.items()}
 
 
 def _may_be_shuffled(units: Units) -> Mask:
-    """Captions with a pair of words that `junk.is_shuffled` counts, or that hash like one."""
+    """Captions with pairs of words that `junk.is_shuffled` counts, or that hash like them."""
     leads, barred = _pair_tables()
     slots = (units.hashes >> _SLOT).view(np.int64)
     places = np.flatnonzero(leads.take(slots[:-1]) & barred.take(slots[1:]))
-    suspect = np.zeros(len(units.bounds) - 1, np.bool_)
-    suspect[np.searchsorted(units.bounds, places, "right") - 1] = True
-    return suspect
+    return np.diff(np.searchsorted(places, units.bounds)) >= junk.FEWEST_BARRED
 
 
 @cache
@@ -154,9 +154,13 @@ def _repeated_fourgrams(units: Units, trigrams: Hashes, budget: int) -> tuple[In
 
 def _may_loop(units: Units, repeats: Indices) -> Mask:
     """The few captions that are worth the slow test for a loop."""
-    suspect: Mask = (repeats >= _MANY_REPEATS) | (4 * repeats > units.gram_counts(4))
-    for period in (1, 2, 3):
-        same = np.flatnonzero(units.hashes[period:] == units.hashes[:-period])
+    suspect: Mask = 2 * repeats > units.gram_counts(4)
+    rows = np.flatnonzero(repeats >= _MANY_REPEATS)
+    last = np.maximum(units.bounds[rows + 1, None] - np.arange(1, _TAIL), units.bounds[rows, None])
+    suspect[rows] |= np.count_nonzero(np.diff(np.sort(units.hashes[last])), axis=1) <= _TAIL // 2
+    hashes = units.hashes.astype(np.uint16)
+    for period in range(1, _LONGEST_PERIOD + 1):
+        same = np.flatnonzero(hashes[period:] == hashes[:-period])
         run = 3 * period - 1
         places = same[run:][same[run:] - same[:-run] == run]
         suspect[np.searchsorted(units.bounds, places, "right") - 1] = True

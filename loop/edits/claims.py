@@ -7,11 +7,12 @@ from recap.audit.claims.claim import Claim
 from recap.audit.claims.lexicon import look_up
 from recap.audit.claims.parser import statements
 from recap.audit.claims.statement import Statement
-from recap.audit.claims.syntax import Parse, is_tags, parse
+from recap.audit.claims.syntax import Parse, parse
 from recap.audit.claims.tokens import tokens_in
 from recap.loop.edits.claims_changes import Cut
 from recap.loop.edits.claims_pruning import prune
 from recap.loop.edits.claims_writing import write
+from recap.text.endings import is_tag_list
 from recap.text.literals import term_pattern
 
 _MOST_PASSES = 3  # what is left is parsed afresh, and may show one more mention
@@ -33,7 +34,7 @@ def remove_claims(caption: str, rejected: Iterable[Claim], keep: Iterable[str] =
 def remove_term(caption: str, term: str, keep: Iterable[str] = ()) -> str:
     """The caption without a word or phrase, and without what cannot stand once it is gone."""
     kept = tuple(keep)
-    if is_tags(caption):
+    if is_tag_list(caption):
         caption = _without_tag(caption, term, kept)
     return _remove(caption, kept, lambda parsed: _term_cuts(parsed, term))
 

@@ -6,12 +6,12 @@ from itertools import pairwise
 from recap.audit.claims.hosts import is_setting
 from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
-from recap.audit.claims.phrasing import article
 from recap.audit.claims.syntax import Parse, Sentence, ends_sentence
 from recap.audit.claims.tokens import Token
 from recap.loop.edits.claims_changes import Changes
 from recap.loop.edits.claims_grammar import copula, make_indefinite
 from recap.loop.edits.claims_rescue import orphans_of
+from recap.text.grammar import article
 
 _BRACKET = re.compile(r"[(\[]|(?::[\d.]+)?[)\]]")  # of emphasis, as in "(red car:1.2)"
 _EMPTY_BRACKETS = re.compile(r"[(\[](?::[\d.]+)?[)\]]")

@@ -4,10 +4,15 @@ import re
 
 from recap.engines.interface import Reply
 from recap.errors import SampleError
-from recap.text.defects import is_empty, is_loop, is_refusal
-from recap.text.plain import plain_prose, without_thinking
+from recap.text.defects import is_empty
+from recap.text.faults import FAULTS, faults_of
+from recap.text.literals import hide_literals, show_literals
+from recap.text.plain import plain_prose
+from recap.text.special_tokens import without_special_tokens, without_thinking
 
 _BROKEN_OFF = ("abort", "error", "repetition", "content_filter", "tool_calls")
+_ASKED_AGAIN = [fault for fault in FAULTS.values() if fault.reply == "ask again"]
+_UNUSABLE = [fault for fault in _ASKED_AGAIN if fault.unusable]
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
 
 
@@ -16,19 +21,24 @@ class BadReply(SampleError):
 
 
 def reply_text(reply: Reply, instruction: str) -> str:
-    """A reply that ran out of tokens is still cut off."""
+    """Tidy a reply, or raise `BadReply`. One that ran out of tokens is still cut off."""
     if reply.finish_reason in _BROKEN_OFF:
         raise BadReply(f"the model broke off its reply ({reply.finish_reason})")
     answer = without_thinking(reply.text)
     if answer is None:
         raise BadReply("the model never finished thinking")
-    text = " ".join(plain_prose(_CONTROLS.sub("", answer), instruction).split())
-    if is_refusal(answer) or is_refusal(text):
-        raise BadReply("the model refused")
+    answer = _CONTROLS.sub("", answer)
+    text = " ".join(plain_prose(without_special_tokens(answer), instruction).split())
+    for fault in FAULTS.values():
+        if fault.reply == "fix" and fault.fix and fault.is_in(text):
+            hidden, literals = hide_literals(text)
+            text = show_literals(fault.fix(hidden), literals)
+    # Tidying can hide a fault, as with the numbered steps of reasoning, or bring one to light.
+    if found := faults_of(text, among=_ASKED_AGAIN) or faults_of(answer, among=_UNUSABLE):
+        what = "refused" if found[0].name == "refusal" else f"gave no caption ({found[0].label})"
+        raise BadReply(f"the model {what}")
     if is_empty(text):
         raise BadReply("the model's reply was empty")
-    if is_loop(text):
-        raise BadReply("the model's reply was a loop")
     return text
 
 

@@ -1,17 +1,16 @@
-"""What makes a text no caption: scaffolding, refusals, loops and cut-off endings.
+"""What makes a text no caption: scaffolding, refusals, reasoning and cut-off endings.
 
 The patterns mean the same to `re` and to Polars (no look-around, no back-references).
 """
 
 import re
-import zlib
-from collections import Counter
 
-from recap.text.endings import OPEN_WORDS, is_tag_list
-from recap.text.repeats import without_repeated_tags
+from recap.text.endings import OPEN_WORDS, is_tag_list, split_sentences, without_open_end
+from recap.text.units import units
+from recap.text.words import word_set
 
 LIST = (
-    r"(?m)^[ \t]*(?:[-*+•]|[0-9]{1,2}[.)])[ \t]+\S"
+    r"(?m)^[ \t]*(?:[-*+•][ \t]+\S|[0-9]{1,2}[.)][ \t]+(?:[^\s0-9]|[0-9]+ [a-z]{2}))"
     r"|(?:^|[:.] )1[.)] [^\n]+ 2[.)] [A-Za-z*]"
 )
 MARKDOWN = (
@@ -22,7 +21,8 @@ PREAMBLE = (
     r"(?i)^[\s*#]*(?:(?:sure|certainly|of course|okay|absolutely)(?: thing)?"
     r"(?:!|[,.] +(?:here|i)\b)"
     r"|(?:here|below)(?: is|['’]s| are) [^.:\n]{0,60}(?:caption|description|prompt|tags)"
-    r"|(?:image )?(?:caption|description|prompt|answer|assistant)\**:)"
+    r"|(?:image )?(?:caption|description|prompt|answer|assistant|tags)\**:"
+    r"|i(?:['’]d be happy to|['’]ll| will| can) (?:help|describe|write|provide) )"
 )
 _CANNOT = (
     r"(?:can['’]?t|can ?not|won['’]t|will not|do not|don['’]t|(?:am )?(?:unable|not able) to"
@@ -43,7 +43,8 @@ REFUSAL = (
 )
 # A missing full stop proves nothing. The last words must promise more.
 CUT_OFF = (
-    rf"(?:[\w,] (?:{'|'.join(sorted(OPEN_WORDS))})"
+    rf"(?:[\w,] (?:{'|'.join(sorted(OPEN_WORDS - {'features', 'slightly'}))})"
+    r"|\b(?:also|[Ii]t|which|that|image|background|scene) features"
     r"| an? (?:large|small|big|tall|wooden|bright|few|single|slightly [a-z]+),?"
     r"|\b(?:sitting|standing|lying|resting|placed|located|positioned|seen|visible|surrounded)"
     r" (?:in|on|at|by|near)"
@@ -52,15 +53,6 @@ CUT_OFF = (
     r"|[a-z]{2}\.\s+A"
     r")\s*$"
 )
-SPECIAL_TOKEN = (
-    r"</?(?:s|pad|unk|eos|bos|mask|answer|caption|description|output|response|think|thinking)>"
-    r"|<[|｜][^<> \n]{1,40}>|<[a-z_]{1,30}\|>|<(?:start|end|begin)_of_[a-z_]+>|◁/?[a-z]+▷"
-    r"|<(?:image|fake_token_around_image|loc_?[0-9]+|extra_id_[0-9]+|unused[0-9]+|0x0A)>"
-    r"|\[(?:/?INST|/?THINK|CLS|SEP|PAD|UNK)\]"
-)
-# A tokenizer's own spelling of a space or a new line. Maltese starts words with the same letters.
-RAW_SPACE = r"[A-Za-z,.][ĠĊ]|▁[A-Za-z]"
-BLIP_WORD = r"(?:^|[ ,])[Aa]raff?(?:e[ds]?|y|ie)(?:[ ,.]|$)"
 _THINK = r"(?:look|analy[sz]e|think|examine|break|start|begin|identify|figure|craft|draft|tackle)"
 REASONING = (
     r"(?i)^[ \t\n*#]*(?:(?:ok|okay|alright|all right|so|well|first|now|got it)[,.!] +){0,3}(?:"
@@ -76,14 +68,19 @@ REASONING = (
 
 _REFUSAL = re.compile(REFUSAL)
 _CUT_OFF = re.compile(CUT_OFF)
-_LAST_CHARACTERS = 48
-# Prose deflates to about half its size, and a loop to far less.
-_LOOP_RATIO, _LOOP_WINDOW, _SHORTEST_LOOP = 0.22, 240, 60
-_BYTES_A_NEW_WORD = 2.5  # at the least, once deflated
-_STUTTER = re.compile(r"(\b\w[^\n]{0,40}?[ ,.]+)\1{3}")
-_MARK_AGAIN = re.compile(r"([^\w\s])\1{9}")
-_WORD = re.compile(r"\w+")
-FEWEST_REPEATED = 4  # words; a shorter sentence may be true of two things
+ENDING = 48  # characters that a pattern for the end of a caption gets to see
+_FINITE_VERBS = word_set(
+    "is are was were has have features includes contains appears appear seems can"
+)
+_JOINS = word_set("and but while which that whose as")
+_NO_FACTS = OPEN_WORDS | word_set(
+    "in on at by for near next behind this there it they he she her also can seen visible placed "
+    "located positioned overall additionally image scene background foreground atmosphere mood "
+    "composition shows large small big tall bright few single some several"
+)
+_CLAUSE_START = re.compile(r", (?:and|while|but) | while ")
+_LEAD_IN = re.compile(r"(?:In|On|At|To|Behind|Above|Below|Near|Next|Beside|Under)\b[^,]*")
+_ONLY_SUBJECT = re.compile(r"(?:The|This|His|Her|Its|Their)(?: \S+){0,2}")
 
 
 def is_refusal(text: str) -> bool:
@@ -92,7 +89,7 @@ def is_refusal(text: str) -> bool:
 
 
 def is_cut_off(text: str) -> bool:
-    return _CUT_OFF.search(text.rstrip()[-_LAST_CHARACTERS:]) is not None
+    return _CUT_OFF.search(text.rstrip()[-ENDING:]) is not None
 
 
 def is_empty(text: str) -> bool:
@@ -100,33 +97,21 @@ def is_empty(text: str) -> bool:
     return not any(map(str.isalnum, text))
 
 
-def is_loop(text: str) -> bool:
-    """Whether the text, or its end, says the same few words over and over."""
-    if _deflates_far(text) or _deflates_far(text[-_LOOP_WINDOW:]):
-        return True
-    unquoted = re.sub(r'"[^"]*"', '""', text) + " "
-    if _MARK_AGAIN.search(unquoted):
-        return True
-    words = _WORD.findall(unquoted)
-    triples = Counter(zip(words, words[1:], words[2:], strict=False))
-    # Four of a phrase hold a triple three times, and four of a word one such as "no no no".
-    may_stutter = any(n > 2 or a == b == c for (a, b, c), n in triples.items() if n > 1)
-    return may_stutter and _STUTTER.search(unquoted) is not None
-
-
-def has_repeat(text: str) -> bool:
-    """Tell whether a line holds the same sentence, or a tag list the same tag, twice."""
-    if "\n" in text:
-        return any(map(has_repeat, text.split("\n")))
-    sentences = f"{text} ".split(". ")
-    if len(set(sentences)) < len(sentences):
-        long = [sentence for sentence in sentences if sentence.count(" ") >= FEWEST_REPEATED - 1]
-        return len(set(long)) < len(long)
-    return len(sentences) < 3 and is_tag_list(text) and without_repeated_tags(text) != text
-
-
-def _deflates_far(text: str) -> bool:
-    raw = text.encode(errors="replace")
-    most = _LOOP_RATIO * len(raw)
-    is_varied = _BYTES_A_NEW_WORD * len(set(raw.split())) >= most  # and far quicker to tell
-    return len(raw) >= _SHORTEST_LOOP and not is_varied and len(zlib.compress(raw)) < most
+def without_cut_off_end(text: str) -> str:
+    """End on the last whole phrase, where no more than words that promise something are lost."""
+    if not is_cut_off(text):
+        return text
+    last = split_sentences(text.rpartition("\n")[2])[-1]
+    before, kept = text[: -len(last)], without_open_end(last)
+    if before and _NO_FACTS.issuperset(units(last)):
+        return before.rstrip()
+    lost = units(last)[len(units(kept)) :]
+    clause = _CLAUSE_START.split(kept)[-1]
+    loses_verb = not _FINITE_VERBS.isdisjoint(lost) and lost[0] not in _JOINS
+    is_whole = (
+        not loses_verb and not _LEAD_IN.fullmatch(clause) and not _ONLY_SUBJECT.fullmatch(clause)
+    )
+    if not kept or not is_whole or not _NO_FACTS.issuperset(lost):
+        return text
+    is_prose = not is_tag_list(kept) and (". " in before or last[0].isupper())
+    return before + kept + "." * is_prose

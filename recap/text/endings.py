@@ -39,6 +39,8 @@ _ADJECTIVES = word_set(
     "bright pale large small big tall long short old young warm soft clear wooden calm"
 )
 _FEWEST_WORDS = 3
+_PROSE = re.compile(r", (?:and|with|which) | (?:is|are|has) |^(?:An?|The) .*\.$")
+_BOORU = re.compile(r"[^ ]*_[^ ]*|.*,.*\w_\w[^ ]*|[^ ]*_[^ ]*,.*")  # too few tags to tell by count
 
 
 def split_sentences(text: str) -> list[str]:
@@ -99,9 +101,10 @@ def without_open_end(text: str) -> str:
 
 
 def is_tag_list(text: str) -> bool:
-    """Whether the text is three or more short comma fields, not sentences."""
+    """Tell short comma fields from sentences, even such as "A dog, a cat, and a hen"."""
     commas = text.count(",")
-    if commas < 2 or text.count(" ") > 3 * commas + 2:
+    is_dense = commas >= 2 and text.count(" ") <= 3 * commas + 2
+    if not (is_dense or (len(text) < 80 and _BOORU.fullmatch(text))) or _PROSE.search(text):
         return False
     return len(split_sentences(hide_literals(text.strip())[0])) == 1
 

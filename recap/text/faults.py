@@ -5,17 +5,15 @@ gallery, the checks of a model's reply, the controller and the text repairs read
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from recap.sample import Reason
-from recap.text import defects, frames, junk
+from recap.text import defects, filler, frames, junk, plain, repeats, special_tokens, unframing
 from recap.text.structure import as_prose, json_strings
 from recap.text.units import split_lead
-
-ENDING = 48  # characters that a pattern at the end of a caption gets to see
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +29,11 @@ class Fault:
     # The detector. A caption has the fault if it matches `pattern` and passes `check`.
     pattern: str = ""  # means the same to `re` and to Polars: no look-around or back-references
     at: Literal["start", "end", "anywhere"] = "anywhere"
-    cues: tuple[str, ...] = ()  # quicker patterns, one of which matches wherever `pattern` does
+    cues: tuple[str, ...] = ()  # quicker patterns, one of which matches wherever the fault is
     check: Callable[[str], bool] | None = None
 
     fix: Callable[[str], str] | None = None  # sees a stand-in for each quotation and kept term
+    fixed_as: Reason | None = None  # how repair records name the fix, if not by `reason`
     at_most: float | None = None  # the target for its share of a set; without one it only informs
     counts_for: tuple[str, ...] = ("corpus", "lora")  # the profiles under which it can be missed
     reply: Literal["keep", "fix", "ask again"] = "keep"  # what a model's reply with it needs
@@ -56,10 +55,19 @@ class Fault:
             return {"at_most": 1.0, "counts_for": []}
         return {"at_most": self.at_most, "counts_for": list(self.counts_for)}
 
+    @property
+    def in_json(self) -> bool:
+        """Whether JSON can have it. JSON that can be read was not cut off."""
+        return self.at != "end"
+
     def matches(self, text: str) -> bool:
+        if self.pattern and self.cues and not is_cued(text, self.cues):
+            return False
         if self.at == "start":
             return self._compiled.match(text) is not None
-        return self._compiled.search(text[-ENDING:] if self.at == "end" else text) is not None
+        return (
+            self._compiled.search(text[-defects.ENDING :] if self.at == "end" else text) is not None
+        )
 
     def is_in(self, text: str) -> bool:
         """Tell whether plain text, with no trigger before it, has the fault."""
@@ -70,28 +78,43 @@ class Fault:
         return re.compile(self.pattern)
 
 
-def faults_of(caption: str, lead: tuple[str, ...] = ()) -> list[Fault]:
+@lru_cache(maxsize=1)  # faults share their cues
+def is_cued(text: str, cues: tuple[str, ...]) -> bool:
+    return any(re.search(cue, text) for cue in cues)
+
+
+def faults_of(
+    caption: str, lead: tuple[str, ...] = (), among: Iterable[Fault] | None = None
+) -> list[Fault]:
     """The faults of one caption, past the trigger words (`lead`). JSON is read by its strings."""
 
     def body(text: str) -> str:
         return split_lead(text, lead)[1] if lead else text
 
+    among = _ENTRIES if among is None else among
     if (strings := json_strings(caption)) is None:
         text = body(caption)
-        return [fault for fault in FAULTS.values() if fault.is_in(text)]
+        return [fault for fault in among if fault.is_in(text)]
     # One string of many may well be a single word or a file name.
     whole, parts = [caption, body(as_prose(caption))], [body(text) for *_, text in strings]
-    return [f for f in FAULTS.values() if any(map(f.is_in, parts if f.fix else whole))]
+    return [f for f in among if f.in_json and any(map(f.is_in, parts if f.fix else whole))]
 
 
 def unusable_faults(caption: str, profile: str, lead: tuple[str, ...] = ()) -> list[Fault]:
     """The faults that rule a caption out of a "corpus" or of a "lora" set."""
-    return [f for f in faults_of(caption, lead) if f.unusable and profile in f.counts_for]
+    among = [fault for fault in _ENTRIES if fault.unusable and profile in fault.counts_for]
+    return faults_of(caption, lead, among)
 
 
-_EDIT = "`recap repair --text-only` mends them."
+FRAME = Reason("frame", text="describe-frame")
+FILLER = Reason("filler", text="mood filler or guesswork")
+_SCAFFOLDING = Reason("scaffolding", text="Markdown, list or chat scaffolding")
+_REPEAT = Reason("repeat", text="repetition")
+_EDIT = "Run `recap repair --text-only`."
 _AGAIN = "Caption those images again."
 _MARKS = (r"\*|#|`|\||\]|<|◁|Ġ|Ċ|▁|raf|1\.|1\)|\n[ \t]*[-+•0-9]", r"^[ \t]*[-+•0-9]")
+
+_TAGS = r"^(?:[^.]|\.[^ ])*,[^,]{1,40}(?:,|$)"  # a short field before any sentence has ended
 
 _ENTRIES = (
     Fault(
@@ -102,6 +125,8 @@ _ENTRIES = (
         _EDIT,
         pattern=frames.FRAME,
         at="start",
+        fix=unframing.without_frame,
+        fixed_as=FRAME,
         at_most=0.02,
     ),
     Fault(
@@ -110,7 +135,10 @@ _ENTRIES = (
         "loops",
         "{} say the same thing over and over.",
         _EDIT,
-        check=defects.is_loop,
+        cues=(r"!!!!|\?\?\?\?|,,,,",),
+        check=repeats.is_loop,
+        fix=repeats.without_loops,
+        fixed_as=_REPEAT,
         at_most=0.002,
         reply="ask again",
     ),
@@ -120,7 +148,34 @@ _ENTRIES = (
         "repeated sentences or tags",
         "{} hold the same sentence or tag twice.",
         _EDIT,
-        check=defects.has_repeat,
+        cues=(_TAGS,),
+        check=repeats.has_repeat,
+        fix=repeats.without_repeats,
+    ),
+    Fault(
+        "special_token",
+        "special token",
+        "special tokens",
+        '{} hold a model\'s own tokens, such as "</s>" or "arafed".',
+        _EDIT,
+        pattern=special_tokens.PATTERN,
+        cues=_MARKS,
+        fix=special_tokens.without_special_tokens,
+        at_most=0.002,
+        reply="fix",
+    ),
+    Fault(
+        "preamble",
+        "chat preamble",
+        "chat preambles",
+        '{} start like a chat reply ("Sure!").',
+        _EDIT,
+        pattern=defects.PREAMBLE,
+        at="start",
+        fix=plain.without_preamble,
+        fixed_as=_SCAFFOLDING,
+        at_most=0.002,
+        reply="fix",
     ),
     Fault(
         "list",
@@ -130,6 +185,8 @@ _ENTRIES = (
         _EDIT,
         pattern=defects.LIST,
         cues=_MARKS,
+        fix=plain.without_list,
+        fixed_as=_SCAFFOLDING,
         at_most=0.01,
         reply="fix",
     ),
@@ -141,29 +198,9 @@ _ENTRIES = (
         _EDIT,
         pattern=defects.MARKDOWN,
         cues=_MARKS,
+        fix=plain.without_markdown,
+        fixed_as=_SCAFFOLDING,
         at_most=0.01,
-        reply="fix",
-    ),
-    Fault(
-        "preamble",
-        "chat preamble",
-        "chat preambles",
-        '{} start like a chat reply ("Sure!").',
-        _EDIT,
-        pattern=defects.PREAMBLE,
-        at="start",
-        at_most=0.002,
-        reply="fix",
-    ),
-    Fault(
-        "special_token",
-        "special token",
-        "special tokens",
-        '{} hold a model\'s own tokens, such as "</s>" or "arafed".',
-        _EDIT,
-        pattern=f"{defects.SPECIAL_TOKEN}|{defects.RAW_SPACE}|{defects.BLIP_WORD}",
-        cues=_MARKS,
-        at_most=0.002,
         reply="fix",
     ),
     Fault(
@@ -174,7 +211,19 @@ _ENTRIES = (
         _EDIT,
         pattern=defects.CUT_OFF,
         at="end",
+        fix=defects.without_cut_off_end,
+        fixed_as=Reason("cut_off", text="cut-off ending"),
         at_most=0.01,
+    ),
+    Fault(
+        "filler",
+        "mood filler",
+        "mood filler",
+        '{} hold words of mood that describe nothing (", adding a touch of charm").',
+        _EDIT,
+        pattern=filler.PATTERN,
+        fix=filler.without_filler,
+        fixed_as=FILLER,
     ),
     Fault(
         "refusal",
@@ -218,7 +267,6 @@ _ENTRIES = (
         "slips into another script",
         "{} slip from English into another script.",
         _AGAIN,
-        pattern=junk.OTHER_SCRIPT,
         check=junk.slips_script,
         at_most=0.01,
         reply="ask again",

@@ -50,8 +50,25 @@ _OPENINGS = (
     r"(?:an )?image of",
     DANGLING_VERB,
 )
-FRAME = rf"(?i)^[\s*#>]*(?:{'|'.join(_OPENINGS)})(?:[\s,:]|$)"
+# A trigger that was not declared, with any tags, and then a frame that can only be one.
+_LEAD = r"(?:(?:[^ \n,.]+(?: [^ \n,.]+){0,3}, *)+|[^ \n]+[.:] +)"
+_AFTER_LEAD = (
+    rf"(?:[Tt]h(?:e|is) (?:image|video)|Th(?:e|is) {MODIFIERS}{_NAME}) (?:{SHOWS}|{_IS})"
+    rf"|(?:[Ii]n th(?:e|is) image|In th(?:e|is) {IMAGE})(?:,| (?:there|we|you|{DETERMINER}))"
+    r"|This is an?|We can see"
+)
+_AFTER_WORD = rf"Th(?:e|is) {IMAGE} (?:{SHOWS}|is)|In th(?:e|is) {IMAGE},?"
+FRAME = (
+    rf"^[\s*#>]*(?:((?i:{'|'.join(_OPENINGS)}))|{_LEAD}({_AFTER_LEAD})"
+    rf"|[^ \n]+ (?:[a-z]+\.? )?({_AFTER_WORD}))(?:[\s,:]|$)"
+)
 _FRAME = re.compile(FRAME)
+
+
+def frame_start(caption: str) -> int | None:
+    """Where the caption's opening frame starts, past any trigger and tags; None if it has none."""
+    found = _FRAME.match(caption)
+    return found.start(found.lastindex or 0) if found else None
 
 
 def opens_with_frame(caption: str) -> bool:

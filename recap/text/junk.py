@@ -41,7 +41,7 @@ FILE_NAME = (
 )
 ONE_WORD = r"^[ \t\n]*(?:(?:[Aa]n?|[Tt]he) )?[A-Za-z0-9'-]+[.!,]?[ \t\r\n]*$"
 # Cyrillic, Arabic, Thai, Kana, Han and Hangul.
-OTHER_SCRIPT = "[\u0400-\u04ff\u0620-\u064a\u0e01-\u0e3a\u3041-\u30ff\u4e00-\u9fff\uac00-\ud7a3]"
+_OTHER_SCRIPT = "[\u0400-\u04ff\u0620-\u064a\u0e01-\u0e3a\u3041-\u30ff\u4e00-\u9fff\uac00-\ud7a3]"
 
 _ARTICLES = word_set("a an the")
 _LINKS = word_set("of with in on at from and or is are has to by for that which")
@@ -53,6 +53,7 @@ NEVER_FOLLOWS = (
     (word_set("is are"), word_set("is are has")),
 )
 _FIRST_WORDS = frozenset().union(*(first for first, _ in NEVER_FOLLOWS))
+FEWEST_BARRED = 2
 _BARRED_SHARE = 0.12  # shuffled English has about 0.3, and real text next to none
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”|‘[^’]*’|(?<!\w)\'[^\']*\'|\([^)]*\)|「[^」]*」')
 _NAMES_WRITING = re.compile(
@@ -71,14 +72,16 @@ def is_shuffled(text: str) -> bool:
             chances += 1
             following = following.rstrip(".,").lower()
             barred += any(word in first and following in second for first, second in NEVER_FOLLOWS)
-    return barred >= max(2, _BARRED_SHARE * chances)
+    return barred >= max(FEWEST_BARRED, _BARRED_SHARE * chances)
 
 
 def slips_script(text: str) -> bool:
     """Tell whether English runs into another script, other than to quote what is written."""
+    if text.isascii():
+        return False
     unquoted = _QUOTED.sub("", text)
     return _ENGLISH.search(unquoted) is not None and any(
-        (slip := re.search(OTHER_SCRIPT, sentence))
+        (slip := re.search(_OTHER_SCRIPT, sentence))
         and not _NAMES_WRITING.search(sentence, 0, slip.start())
         for sentence in unquoted.split(". ")
     )

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from recap.text.special_tokens import TOKEN
+
 # A literal is swapped for one character of the private-use planes while the rest is edited.
 STAND_IN = "[\U000f0000-\U0010ffff]"
 _FIRST, _MOST = 0xF0000, 0x20000
@@ -11,7 +13,7 @@ _FIRST, _MOST = 0xF0000, 0x20000
 _LITERAL = re.compile(
     r"""(?=[^\w ])(?:(["“])([^"“”\n]*?[^"“”\n.!?,])([.!?,]*["”])"""
     r"""|((?<![^\s(:])['‘])([^\s'‘’](?:[^'‘’\n]|['’](?=\w)){0,200}?)([.!?,]*['’](?!\w))"""
-    rf"|()(\{{[^{{}}\n]*\}}|\[[\w ]+\](?!\()|<[^<>\s]+>|\\\([^\n()]*\\\)|{STAND_IN})())"
+    rf"|()(?!{TOKEN})(\{{[^{{}}\n]*\}}|\[[\w ]+\](?!\()|<[^<>\s]+>|\\\([^\n()]*\\\)|{STAND_IN})())"
 )
 _MAY_HOLD_LITERAL = ('"', " '", "{", "[", "<", "\\(")
 

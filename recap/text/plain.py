@@ -3,16 +3,14 @@
 import re
 from functools import lru_cache
 
-from recap.text.defects import MARKDOWN, is_cut_off
+from recap.text.defects import is_cut_off
 from recap.text.endings import sentences_of
-from recap.text.literals import hide_literals, show_literals
+from recap.text.literals import STAND_IN, hide_literals, show_literals
 from recap.text.words import word_set
 
-_THOUGHT = re.compile(r"(?s).*</think(?:ing)?>")
-_SPECIAL_TOKEN = re.compile(r"<\|\w+\|>|</?s>|<end_of_\w+>|</?(?:answer|caption)>|```\w*")
 _WRAPPED = re.compile(r'["“]([^"“”]*)["”]\.?')
 _PREAMBLE = re.compile(
-    r"(?i)(?:[\s*#]*(?:"
+    r"(?i)^(?:[\s*#]*(?:"
     r"(?:sure|certainly|of course|okay|absolutely)(?: thing)?(?:!|[,.](?= +(?:here|i)\b))"
     r"|i(?:['’]d be happy to|['’]ll| will| can) (?:help|describe|write|provide)[^.:!\n]*[.:!]"
     r"|(?:here|below)(?: is|['’]s| are) [^.:\n]{0,60}(?:caption|description|prompt|tags)"
@@ -21,8 +19,8 @@ _PREAMBLE = re.compile(
     r")(?:\*\*(?=\s))?)+\s*"
 )
 _SIGN_OFF = re.compile(
-    r"(?i)(?:^|(?<=[.!?\"”]) )(?:let me know|i hope th|hope this helps|would you like|feel free to"
-    r"|if you (?:need|want|would like|['’]d like|have any)|is there anything else)[^\n]*"
+    r"(?i)(?:^|(?<=[.!?\"”])\s+)(?:let me know|i hope th|hope this helps|would you like"
+    r"|feel free to|if you (?:need|want|would like|['’]d like|have any)|is there anything else).*"
 )
 _SIGN_OFF_CUES = ("let me know", "hope th", " you", "feel free", "anything else")
 _NO_TEXT = re.compile(
@@ -32,8 +30,10 @@ _NO_TEXT = re.compile(
 _RULE = re.compile(r"[-*_=|:\s]*")
 _HEADING = re.compile(r"#{1,6}\s+(.*)|\*\*([^*]+)\*\*:?")
 _ITEM = re.compile(r"(?:[-*+•>]|\d{1,2}[.)])\s+")
-_MARKDOWN = re.compile(MARKDOWN)
-_LISTED = re.compile(rf"\n[ \t]*(?:{_ITEM.pattern}|---)")
+_FENCE = re.compile(r"```\w*")
+_BLOCK = re.compile(
+    r"(?m)^[ \t]*(?:#{1,6}\s|\||[-*+•] |\d{1,2}[.)] |\*\*[^*\n]+(?::\*\*|\*\*:|\*\*$))|```"
+)
 _NUMBERED = re.compile(r"(?:^|[:.] )1[.)] .+ 2[.)] ")
 _NUMBER = re.compile(r"(?:^| )(?=\d[.)] [^\d])")
 _LINK = re.compile(r"!?\[([^\]\n]*)\]\(https?://[^)\s]*\)")
@@ -55,38 +55,44 @@ _PLACES = word_set("background foreground center middle left right top bottom up
 _LEADS_ON = word_set(
     "shows depicts features include includes contains with reads reading says is are"
 )
+_LONGEST_PREDICATE = 10  # words
 _STOPS = tuple(".!?。！？")
-
-
-def without_thinking(text: str) -> str | None:
-    """What follows a model's thoughts, or None if it never stopped thinking."""
-    thought = _THOUGHT.match(text)
-    answer = text[thought.end() :] if thought else text
-    return None if "<think" in answer else answer.strip()
-
-
-def has_scaffolding(text: str) -> bool:
-    """Whether the text holds a preamble, Markdown or a list, not merely several lines."""
-    if _PREAMBLE.match(text) or ("ext:" in text.lower() and _NO_TEXT.search(text)):
-        return True
-    if any(map(text.__contains__, ("*", "#", "`", "](", "|\n"))) and _MARKDOWN.search(text):
-        return True
-    return bool(
-        ("\n" in text and _LISTED.search(text)) or (" 2" in text and _NUMBERED.search(text))
-    )
 
 
 def plain_prose(text: str, instruction: str = "") -> str:
     """The reply on one line, without scaffolding or any echoed sentence of `instruction`."""
     for sentence in _long_sentences(instruction):
         text = text.replace(sentence, "")
-    text = _SPECIAL_TOKEN.sub("", text).strip()
-    if preamble := _PREAMBLE.match(text):
-        text = text[preamble.end() :]
-    if (wrapped := _WRAPPED.fullmatch(text)) and wrapped[1].count(" ") >= 3:
-        text = wrapped[1]
+    text = _unwrapped(_PREAMBLE.sub("", text.strip()))
     hidden, literals = hide_literals(_LINK.sub(r"\1", text))
-    return show_literals(_join_lines(_lines(hidden)), literals)
+    return show_literals(without_list(hidden), literals)
+
+
+def without_preamble(text: str) -> str:
+    """Take off what a chat model says before and after the caption."""
+    if not _PREAMBLE.match(text):
+        return text
+    return _unwrapped(_SIGN_OFF.sub("", _PREAMBLE.sub("", text)).strip())
+
+
+def without_markdown(text: str) -> str:
+    """Take out emphasis and links in place. Headings, labels and tables become prose."""
+    text = _LINK.sub(r"\1", text)
+    if _BLOCK.search(text):
+        return without_list(text)
+    return _EMPHASIS.sub(lambda found: found[2] or "", text)
+
+
+def without_list(text: str) -> str:
+    """Join items, headings and labelled lines into prose on one line."""
+    return _join_lines(_lines(_FENCE.sub("", text)))
+
+
+def _unwrapped(text: str) -> str:
+    """Take off quotation marks around a whole caption, which may be hidden as one literal."""
+    wrapped = _WRAPPED.fullmatch(text)
+    is_caption = wrapped and (wrapped[1].count(" ") >= 3 or re.match(STAND_IN, wrapped[1]))
+    return wrapped[1] if wrapped and is_caption else text
 
 
 @lru_cache(maxsize=16)
@@ -161,6 +167,8 @@ def _without_label(line: str, in_list: bool) -> str:
         return f"The {name}{about_it[1] or about_it[2]}{body[about_it.end() :]}"
     if _IS_SENTENCE.match(body):
         return alone if _PLACES.isdisjoint(words) else f"In the {name}, {_lower_first(body)}"
+    if body.count(" ") >= _LONGEST_PREDICATE or ". " in body or ":" in body:
+        return line
     plural = "and" in words or (name.endswith("s") and not name.endswith(("ss", "us")))
     return f"The {name} {'are' if plural else 'is'} {_lower_first(body)}"
 

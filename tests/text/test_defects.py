@@ -3,8 +3,9 @@ import re
 import polars as pl
 import pytest
 
-from recap.text.defects import is_cut_off, is_empty, is_loop, is_refusal
+from recap.text.defects import is_cut_off, is_empty, is_refusal
 from recap.text.faults import FAULTS
+from recap.text.repeats import is_loop
 
 PATTERNS = {name: f.pattern for name, f in FAULTS.items() if f.pattern and not f.check}
 

@@ -1,6 +1,7 @@
 import pytest
 
-from recap.text.plain import plain_prose, without_thinking
+from recap.text.plain import plain_prose
+from recap.text.special_tokens import without_thinking
 
 
 @pytest.mark.parametrize(

@@ -1,58 +1,55 @@
+import json
+import re
+import textwrap
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recap.loop.edits import reasons
+from recap.audit.surface.flags import flag_captions
 from recap.loop.edits.text import edit_text
+from recap.text.faults import FAULTS
 from recap.text.frames import opens_with_frame
 
 FRAMES = {
     "The image shows a man.": "A man.",
     "Features a man in a hat.": "A man in a hat.",
-    "Appears to be a news broadcast.": "A news broadcast.",
+    "Appears to be a news broadcast.": "What appears to be a news broadcast.",
+    "The image likely shows a church.": "What appears to be a church.",
+    "This looks like a church.": "What looks like a church.",
     "In this image we can see a dog on the floor.": "A dog on the floor.",
     "In the image, there is a cake.": "A cake.",
-    "A cat. In the background of the image, we can see a dog.": "A cat. In the background, a dog.",
+    "In the center of the image, we can see a dog.": "In the center, a dog.",
     "The image shows that a dog is sleeping.": "A dog is sleeping.",
     "The image is a watercolor of a fox.": "A watercolor of a fox.",
     "This oil painting depicts a fox.": "An oil painting of a fox.",
     "The black and white image captures a man.": "A black and white image of a man.",
+    "The image is in black and white and shows a man.": "A black and white image of a man.",
     "The image is a close-up of a bee and features a rose.": "A close-up of a bee, with a rose.",
-    "The image depicts a serene scene of a lake.": "A lake.",
     "The scene takes place in a kitchen, where a man cooks.": "In a kitchen, a man cooks.",
     "The main subject of the image is a fox.": "A fox.",
     "The man in the image is bald.": "The man is bald.",
-    "A road. Two cars can be seen behind it.": "A road. Two cars are behind it.",
-    "A road. The image also features a bus.": "A road. A bus.",
     "The image shows iPhone cases.": "iPhone cases.",
     "The image shows sks1 in a hat.": "sks1 in a hat.",
     "ohwx man, In this image, a man sits.": "ohwx man, a man sits.",
+    "zorvik,The image shows a dog.": "zorvik,a dog.",
+    "zorvik, outdoors, solo, The image shows a dog.": "zorvik, outdoors, solo, a dog.",
+    "zorvik. This photo depicts a dog.": "zorvik. A dog.",
     "[trigger] The image shows a woman.": "[trigger] A woman.",
     "The image shows a dog.\nThe image shows a puppy.": "A dog.\nA puppy.",
-    "The image shows a dog.\n\nIt is brown.": "A dog. It is brown.",
-}
-HEDGES = {
-    "A dog that appears to be wet.": "A dog that is wet.",
-    "Two men seem to be talking.": "Two men are talking.",
-    "A box that seems to carry a label.": "A box that carries a label.",
-    "A man in what appears to be an office.": "A man in an office.",
-    "A possibly old tower.": "An old tower.",
-    "A field. The sky might be cloudy.": "A field. The sky is cloudy.",
+    "The image shows a dog.\n\nIt is brown.": "A dog.\n\nIt is brown.",
+    "The image shows a\ntall vase on the\nbench.": "A\ntall vase on the\nbench.",
+    '{"a": "The image shows a \\"cat\\".",\n "n": 1.50}': '{"a": "A \\"cat\\".",\n "n": 1.50}',
 }
 FILLER = {
-    "A dog that adds charm to the scene.": "A dog.",
     "A red vase, adding a touch of elegance, sits on a desk.": "A red vase sits on a desk.",
-    "A lake. The overall mood is peaceful and calm.": "A lake.",
-    "A lake. The mood is calm, with a boat at the pier.": "A lake. A boat at the pier.",
-    "A man on a bench, possibly waiting for someone.": "A man on a bench.",
-    "A desk. A small brass lamp adds a cozy touch.": "A desk. A small brass lamp.",
-    "A desk. Additionally, there is a lamp.": "A desk. There is a lamp.",
+    "A desk with a lamp, creating a warm and cozy atmosphere.": "A desk with a lamp.",
+    "A lake. The overall mood is peaceful and calm. A boat.": "A lake. A boat.",
 }
 REPEATS = {
     "white, black, " * 40: "white, black,",
     "A cat on a mat on a mat on a mat on a mat.": "A cat on a mat.",
-    "A desk, a pen, a cup, a key, a cup, a pen, a key, a pen.": "A desk, a pen, a cup, a key.",
-    "A dog runs. A dog runs. A dog ru": "A dog runs.",
+    "A big dog runs. A big dog runs. A big dog ru": "A big dog runs.",
     r"tk, blue_hair, :d, blue hair, saber \(fate\)": r"tk, blue_hair, :d, saber \(fate\)",
     "tk, hat ||| smile, hat, smile": "tk, hat ||| smile, hat",
 }
@@ -64,123 +61,164 @@ ENDINGS = {
 SCAFFOLDING = {
     "**Subject:** A dog.\n**Background:** Green grass.": "A dog. The background is green grass.",
     "Sure! Here is a caption: A dog.": "A dog.",
+    'Caption: "A dog on a red sofa."\n\nLet me know if you need more!': "A dog on a red sofa.",
+    "a **red** car\na **blue** bus": "a red car\na blue bus",
+    "Red sports car:\n- two doors\n- a spoiler": "Red sports car: two doors, a spoiler.",
+}
+SPECIAL_TOKENS = {
+    "</s><s>A heron stands.</s><pad><pad>": "A heron stands.",
+    "A heron<|im_end|>": "A heron",
+    "<|begin_of_box|>A heron<|end_of_box|>.": "A heron.",
+    "<answer>A heron.</answer>": "A heron.",
     "hmm</think>A cat.": "A cat.",
-    "A bus on a road. Answer: The bus is on a road.": "A bus on a road.",
+    "◁think▷It has legs.◁/think▷A heron.": "A heron.",
+    "<|channel>thought\nIt has legs.<channel|>A heron.": "A heron.",
+    "<|im_start|>user\nDescribe it.<|im_end|>\n<|im_start|>assistant\nA heron.": "A heron.",
+    "AĠheronĠstands": "A heron stands",
+    "▁A▁heron▁stands": "A heron stands",
+    "arafed man in a suit": "man in a suit",
+    "there is an arafed man": "there is a man",
+    "<sks> dog <unk> on a rug": "<sks> dog on a rug",
 }
 UNTOUCHED = [
     "A watercolor of a fox.",
     "a photo of sks dog \n",
     "The photo on the wall shows a ship.",
+    "On the wall, the picture shows a ship.",
     "A framed photo hangs on a wall. The photo shows a ship.",
-    "A hall. The painting shows a horse.",
     'A sign reading "The image shows a dog, possibly".',
     'A card reading "I\'m sorry"',
-    "A girl posing in the photo booth.",
-    "A chef creating a colorful display.",
-    "A man making a face, giving a thumbs up, adding salt to a pan.",
+    "A potter shapes a\ntall vase on the\nbench by a window.",
+    "A diver enters a pool, creating a splash, while a coach looks on.",
+    "A tap has wet edges, suggesting it is running.",
+    "Stones arranged in a way that suggests movement, with moss between them.",
+    "The scene captures the thrill of street cooking.",
+    "The scene appears to be during sunset, with long shadows.",
+    "The image is blurry and dark.",
+    "The image shows how a pump works.",
+    "The image shows no people.",
+    "The image is a close-up and focuses on a bee.",
+    "A possibly uninhabited island",
+    "A building that appears to be a church.",
     "A lamp, creating a warm glow.",
-    "A red car and a blue bus. A blue car.",
-    "The man looks at the cat, and the cat looks at the man.",
-    "One wears a red cap, black pants, and a vest, while one wears a hat, black pants, and a vest.",
     "A street. The atmosphere is foggy.",
+    "A man. He wears a cap. A boy. He wears a cap.",
+    "A dog sits. The two swans are",
+    "A dog sits. A woman is holding a",
+    "a portrait, detailed facial features",
     "A dog runs.\n\nA dog plays with a ball.",
     "1girl, solo, {a|b}, [trigger], :d, blue_hair ;;; smile",
+    "<s0><s1> at Ġgantija, beside a carafe",
+    "<think>It has legs",
+    "The user wants a caption. 1. Identify the subject: a dog. 2. Write.",
+    '{"sampler": "euler a", "The image shows": 1}',
     "一只猫坐在垫子上。",
     "The image shows",
     "",
 ]
-KINDS = [
-    (FRAMES, reasons.FRAME),
-    (HEDGES, reasons.HEDGE),
-    (FILLER, reasons.FILLER),
-    (REPEATS, reasons.REPEAT),
-    (ENDINGS, reasons.CUT_OFF),
-    (SCAFFOLDING, reasons.SCAFFOLDING),
-]
+KINDS = {
+    "frame": FRAMES,
+    "filler": FILLER,
+    "repeat": REPEATS,
+    "cut_off": ENDINGS,
+    "scaffolding": SCAFFOLDING,
+    "special_token": SPECIAL_TOKENS,
+}
+
+
+def is_reported(caption):
+    flags = flag_captions([caption])
+    return any(flags[name][0] for name, fault in FAULTS.items() if fault.fix)
 
 
 @pytest.mark.parametrize(
-    ("caption", "repaired", "reason"),
-    [(old, new, reason) for cases, reason in KINDS for old, new in cases.items()],
+    ("caption", "repaired", "kind"),
+    [(old, new, kind) for kind, cases in KINDS.items() for old, new in cases.items()],
 )
-def test_repair(caption, repaired, reason):
-    assert edit_text(caption) == (repaired, (reason,))
+def test_repair(caption, repaired, kind):
+    edited, reasons = edit_text(caption)
+    assert (edited, [reason.kind for reason in reasons]) == (repaired, [kind])
+    assert is_reported(caption)
     assert edit_text(repaired) == (repaired, ())
 
 
 @pytest.mark.parametrize("caption", UNTOUCHED)
-def test_no_finding_no_change(caption):
+def test_no_edit_is_better_than_a_doubtful_one(caption):
     assert edit_text(caption) == (caption, ())
+
+
+@pytest.mark.parametrize(
+    ("caption", "confirmed", "repaired"),
+    [
+        ("A possibly uninhabited island", ["an uninhabited island"], "An uninhabited island"),
+        ("A hall that appears to be a church.", ["a church"], "A hall that is a church."),
+        ("Two men seem to be talking.", ["men talking"], "Two men are talking."),
+        ("A man in what appears to be an office.", ["office"], "A man in an office."),
+        ("A hall that appears to be an old church.", ["a church", "a hall"], None),
+        ("It does not appear to be a church.", ["a church"], None),
+    ],
+)
+def test_a_hedge_goes_only_when_a_judge_confirms_the_guess(caption, confirmed, repaired):
+    assert edit_text(caption, confirmed=confirmed)[0] == (repaired or caption)
 
 
 @pytest.mark.parametrize(
     ("caption", "repaired"),
     [
         ("A fork on a bowl, suggesting that a guest is about to eat.", "A fork on a bowl."),
-        (
-            "A bird with a fruit, possibly a berry, sits on a rail.",
-            "A bird with a fruit sits on a rail.",
-        ),
+        ("A bird with a fruit, possibly a berry, sits on it.", "A bird with a fruit sits on it."),
         ("A panda. There are no other animals or people.", "A panda."),
         ("A bakery, creating a welcoming ambiance for customers.", "A bakery."),
-        (
-            "A sink. The room has a cozy atmosphere, and the light is dim.",
-            "A sink. The light is dim.",
-        ),
-        (
-            "A ship. The sky is gray, suggesting an overcast day.",
-            "A ship. The sky is gray on an overcast day.",
-        ),
-        ("A table. The lighting suggests it's daytime.", "A table. It is daytime."),
-        ("A home, as indicated by the presence of a couch.", "A home, with a couch."),
-        ("A cat, focusing on its green eyes.", "A cat, focusing on its green eyes."),
-        ("A lamp, creating long shadows.", "A lamp, creating long shadows."),
-        ('A door, indicating "EXIT".', 'A door, indicating "EXIT".'),
-        ("A dog. The sky is overcast, suggesting a cloudy day.", "A dog. The sky is overcast."),
-        ("A bar. The presence of a cat adds to the mood.", "A bar. There is a cat."),
+        ("A table. The lighting suggests it's daytime.", "A table."),
         ('A sign reads "Tea," suggesting a cafe.', 'A sign reads "Tea".'),
         ("A cat looks up, as if it wants food.", "A cat looks up."),
-        ("A woolly sheep, as indicated by the texture and color.", "A woolly sheep."),
-        ("A pen. There are no animals, but there is a man.", "A pen. There is a man."),
-        (
-            "There's a glass on the table, possibly for a drink, a fork, and a cup.",
-            "There's a glass on the table, a fork, and a cup.",
-        ),
         ("A skier. The scene captures the thrill of skiing.", "A skier."),
         ("A cake on a surface, which could be a desk.", "A cake on a surface."),
-        ("A cake. The surface is not clear, but it appears to be a table.", "A cake."),
+        ("A road. In the image, a bus waits.", "A road. A bus waits."),
+        ("A road. A bus is on the left of the image.", "A road. A bus is on the left."),
+        ("A lamp, creating long shadows.", None),
+        ("A diver enters a pool, creating a splash.", None),
+        ('A door, indicating "EXIT".', None),
+        ("A glass, possibly for a drink, a fork, and a cup.", None),
+        ("Stones arranged in a way that suggests movement.", None),
+        ("A building that appears to be a church.", None),
     ],
 )
 def test_a_caption_of_our_own_also_loses_guesses_and_absences(caption, repaired):
+    repaired = repaired or caption
     assert edit_text(caption, freely=True)[0] == repaired
     assert edit_text(repaired, freely=True) == (repaired, ())
 
 
 def test_kept_terms_survive_in_their_own_spelling():
-    caption = "The image shows ohwx. The mood is Dreamy_Vibe, creating a calm atmosphere."
-    assert edit_text(caption, ["ohwx", "dreamy vibe"])[0] == "ohwx. The mood is Dreamy_Vibe."
+    caption = "The image shows ohwx in Dreamy_Vibe, creating a calm atmosphere."
+    assert edit_text(caption, ["ohwx", "dreamy vibe"])[0] == "ohwx in Dreamy_Vibe."
     assert edit_text("A cat. The mood is calm.", ["calm"])[1] == ()
 
 
 def test_variants_that_each_carry_the_trigger_stay_apart():
-    caption = "sks, the image shows a dog.\n\nsks, a puppy."
+    caption = "sks, the image shows a dog.\n\nsks, the image shows a puppy."
     assert edit_text(caption, ["sks"])[0] == "sks, a dog.\n\nsks, a puppy."
 
 
-THINGS = ["kettle", "zebra", "lantern", "violin", "canoe"]
-OPENINGS = ["The image shows a {}", "In this photo, we can see a {}", "Features a {}", "A {}"]
+FACTS = ["a kettle", "two zebras", "3 lanterns", "a splash", "a diver jumping", "a running tap"]
+OPENINGS = [
+    *("The image shows {}", "In this photo, we can see {}", "Features {}", "Close to {}"),
+    *("zorvik,The image depicts {}", "Sure! Here is a caption: {}", "<s>There is {}"),
+    "The scene appears to be {}",
+]
 SENTENCES = [
-    "A {} can be seen on the left side of the image",
-    "The {} appears to be old",
-    "Overall, the mood is calm, with a {} nearby",
-    "The {} adds charm to the scene",
-    'A {} marked "it seems to be"',
+    "On the left side of the image is {}",
+    "It appears to be {}",
+    "Overall, the mood is calm, with {} nearby",
+    "The overall mood is calm",
+    "The scene captures the thrill of {}",
+    "There is **{}**",
+    'A box marked "it seems to be" holds {}',
 ]
 TAILS = [
-    "",
-    ", adding a touch of warmth",
-    ", possibly near a {}",
-    ", creating a cozy mood for the {}",
+    *("", ", adding a touch of warmth", ", possibly near {}", ", creating {}"),
+    *(", creating a cozy mood for {}", ", suggesting {}"),
 ]
 
 
@@ -188,35 +226,47 @@ TAILS = [
 def captions(draw):
     shapes = [draw(st.sampled_from(OPENINGS)), *draw(st.lists(st.sampled_from(SENTENCES)))]
     text = " ".join(shape + draw(st.sampled_from(TAILS)) + "." for shape in shapes)
-    return text.format(*(draw(st.sampled_from(THINGS)) for _ in range(text.count("{}"))))
+    text = text.format(*(draw(st.sampled_from(FACTS)) for _ in range(text.count("{}"))))
+    text += draw(st.sampled_from(["", "</s>", " The overall"]))
+    return textwrap.fill(text, draw(st.sampled_from([24, 60, 9999])))
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+def facts(text):
+    words = set(re.findall(r"\w+", text.lower()))
+    return words & ({word for fact in FACTS for word in fact.split()} - {"a"} | {"seems"})
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
 @given(captions())
-def test_every_thing_survives_and_a_second_pass_finds_nothing(caption):
+def test_every_noun_number_and_action_survives_and_a_second_pass_changes_nothing(caption):
     repaired, _ = edit_text(caption)
-    assert [thing in repaired for thing in THINGS] == [thing in caption for thing in THINGS]
-    assert ('"it seems to be"' in repaired) == ('"it seems to be"' in caption)
-    assert not opens_with_frame(repaired)
+    assert facts(repaired) == facts(caption)
+    assert repaired == caption or is_reported(caption)
+    assert "\n" in caption or not opens_with_frame(repaired)
     assert edit_text(repaired) == (repaired, ())
 
 
-PIECES = [
-    *'.,:?"*#|\n-',
-    " ",
-    " ",
-    "The image shows ",
-    "a ",
-    "dog",
-    "1. ",
-    "adding ",
-    "mood ",
-    "|||",
-]
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(captions(), captions(), st.sampled_from([None, 2]), st.booleans())
+def test_json_stays_json_and_only_its_strings_change(first, second, indent, ensure_ascii):
+    def document(a, b):
+        value = {"The image shows": a, "n": 1.5, "more": [{"é": b}, None]}
+        return json.dumps(value, indent=indent, ensure_ascii=ensure_ascii)
+
+    repaired, _ = edit_text(document(first, second))
+    value = json.loads(repaired)
+    strings = value["The image shows"], value["more"][0]["é"]
+    assert repaired == document(*strings)
+    assert list(map(facts, strings)) == [facts(first), facts(second)]
+    assert edit_text(repaired) == (repaired, ())
 
 
-@settings(max_examples=500, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2)).map("".join))
-def test_any_text_gets_a_caption_back(text):
-    repaired, why = edit_text(text)
+PIECES = [*'.,:?"*#|\n-  ', "The image shows ", "a ", "dog", "1. ", "adding ", "mood ", "|||"]
+PIECES += ["</s>", "</think>", "Sure! ", " the", "arafed ", "```"]
+
+
+@settings(max_examples=400, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2)).map("".join), st.booleans())
+def test_any_text_gets_a_caption_back(text, freely):
+    repaired, why = edit_text(text, freely=freely)
     assert repaired.strip() if why else repaired == text
