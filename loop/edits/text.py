@@ -57,7 +57,7 @@ def _edit(
     text: str, keep: tuple[str, ...], fixes: Callable[[str], Iterator[Fix]], reasons: list[Reason]
 ) -> str:
     """Apply one fix at a time until none changes the text."""
-    for _ in range(_MOST_STEPS):
+    for _ in range(0 if is_empty(text) else _MOST_STEPS):
         for fix, reason in fixes(text):
             if faults_of(text, keep, _NO_CAPTION):
                 return text

@@ -51,11 +51,11 @@ _SORTING_WORDS = word_set(
     "setting scene composition clothing attire outfit feature features note notes"
 )
 _ABOUT_IT = re.compile(r"It( is)\b|They( are)\b")
+_ABOUT_SOMEONE = re.compile(r"(?:He|She|They|His|Her|Their)\b")
 _PLACES = word_set("background foreground center middle left right top bottom upper lower")
 _LEADS_ON = word_set(
     "shows depicts features include includes contains with reads reading says is are"
 )
-_LONGEST_PREDICATE = 10  # words
 _STOPS = tuple(".!?。！？")
 
 
@@ -146,7 +146,7 @@ def _is_title(line: str, text: str) -> bool:
 
 
 def _without_label(line: str, in_list: bool) -> str:
-    """Turn "Hair: long and red" into a sentence, and drop a label that adds nothing."""
+    """Drop a label that adds nothing. One that names a thing or a place stays in some form."""
     label = _LABEL.match(line)
     if not label:
         return line
@@ -165,12 +165,12 @@ def _without_label(line: str, in_list: bool) -> str:
         return f"The text reads {body}"
     if about_it := _ABOUT_IT.match(body):
         return f"The {name}{about_it[1] or about_it[2]}{body[about_it.end() :]}"
+    if _PLACES.isdisjoint(words):
+        return alone if _ABOUT_SOMEONE.match(body) else f"{label[1]}: {_lower_first(body)}"
     if _IS_SENTENCE.match(body):
-        return alone if _PLACES.isdisjoint(words) else f"In the {name}, {_lower_first(body)}"
-    if body.count(" ") >= _LONGEST_PREDICATE or ". " in body or ":" in body:
-        return line
-    plural = "and" in words or (name.endswith("s") and not name.endswith(("ss", "us")))
-    return f"The {name} {'are' if plural else 'is'} {_lower_first(body)}"
+        return f"In the {name}, {_lower_first(body)}"
+    is_backdrop = name in ("background", "foreground") and ":" not in body
+    return f"The {name} is {_lower_first(body)}" if is_backdrop else line
 
 
 def _join_lines(lines: list[tuple[str, bool]]) -> str:
