@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from recap.audit.claims.claim import CLAIM_TYPES
 from recap.audit.judges.cache import VerdictCache, cache_file
-from recap.audit.judges.judge import Judge, open_scorer
+from recap.audit.judges.judge import Judge
+from recap.audit.judges.kinds import kind_of
 from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.verdict import Thresholds
 from recap.engines.fleet import Fleet
@@ -27,7 +28,7 @@ def asked_everything(spec: JudgeSpec, fleet: Fleet, settings: JudgeSettings) -> 
     """A judge that also answers on the claim types that its preset leaves out."""
     cache = None if settings.no_cache else VerdictCache(cache_file())
     every_type = dict.fromkeys(CLAIM_TYPES, Thresholds(0, 0.5, 0.5))
-    return Judge(spec, open_scorer(spec, fleet, settings), every_type, cache)
+    return Judge(spec, kind_of(spec).open(spec, fleet, settings), every_type, cache)
 
 
 def auroc(true: Scores, false: Scores) -> float:

@@ -16,6 +16,13 @@ def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RECAP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
 
 
+@pytest.fixture(autouse=True)
+def no_embedding_model(request, tmp_path_factory, monkeypatch):
+    """Let `--judge auto` go without SigLIP, as it does offline, except in tests of real models."""
+    if not request.node.get_closest_marker("model"):
+        monkeypatch.setenv("RECAP_SIGLIP", str(tmp_path_factory.getbasetemp() / "no-siglip"))
+
+
 @pytest.fixture
 def server():
     with ScriptedServer() as scripted:

@@ -1,7 +1,7 @@
 """Decoys: claims that are very likely false of any image, mixed in to test a judge."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from recap.audit.claims.claim import Claim
 
@@ -25,9 +25,20 @@ DECOYS = (
 )
 
 
-def decoys_for(key: str, caption: str, count: int, fits: Callable[[Claim], bool]) -> list[Claim]:
-    """Pick decoys for one image, the same each time, and none that its caption names."""
+def decoys_for(
+    key: str,
+    caption: str,
+    claims: Sequence[Claim],
+    count: int,
+    question: Callable[[Claim], str | None],
+) -> list[Claim]:
+    """Pick decoys that a judge has a `question` for, the same each time and none in the caption.
+
+    A judge with nothing to check in the caption gets none, so that it need not look at the image.
+    """
+    if caption and not any(map(question, claims)):
+        return []
     said = caption.casefold()
-    unsaid = [d for d in DECOYS if (d.noun or d.text).casefold() not in said and fits(d)]
-    draw = random.Random(key.encode(errors="surrogatepass"))
-    return draw.sample(unsaid, min(count, len(unsaid)))
+    shuffled = random.Random(key.encode(errors="surrogatepass")).sample(DECOYS, len(DECOYS))
+    fit = (d for d in shuffled if question(d) and (d.noun or d.text).casefold() not in said)
+    return sorted(fit, key=lambda decoy: decoy.type != "object")[:count]

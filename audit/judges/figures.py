@@ -7,12 +7,15 @@ import msgspec
 
 from recap.audit.claims.claim import CLAIM_TYPES
 from recap.audit.judges.bootstrap import Histogram, ratio, total
-from recap.audit.judges.presets import family_of, judge_preset
+from recap.audit.judges.kinds import kind_of, preset_of
+from recap.audit.judges.presets import family_of
 from recap.audit.judges.tally import ClaimTally, JudgeTally
+from recap.audit.judges.trust import distrust
 from recap.audit.judges.verdict import ANSWERS
 
 YES, NO, UNCERTAIN, FAILED, ABSTAINED = range(len(ANSWERS))
 _LEAST_COVERAGE = 0.05
+_LEFT_OUT_SHOWN = 20
 
 
 def claims_object(
@@ -21,12 +24,26 @@ def claims_object(
     steered: Collection[str] = (),
     final: str | None = None,
 ) -> dict[str, Any]:
-    """`captioner` wrote the captions, and the judges named in `steered` drove their repairs.
+    """Turn a tally into figures. `captioner` wrote the captions.
 
+    With `steered`, the judges that steer did drive repairs, whether or not the tally says so.
     `final` names the judge to go by, where the figures are to be compared with others of its.
     """
     family = family_of(captioner) if captioner else None
-    judges = [_judge(judge, family, name in steered) for name, judge in tally.judges.items()]
+    judges = [
+        _judge(judge, family, name in steered or bool(steered and judge.spec.steers))
+        for name, judge in tally.judges.items()
+    ]
+    trusted = [judge for judge in judges if not judge["set_aside"]]
+    if len(trusted) < len(judges):  # a narrow judge is no stand-in for one that was set aside
+        trusted = [judge for judge in trusted if _is_wide(judge)]
+    best = _final([j for j in trusted if j["name"] == final and j["covered"]] or trusted)
+    set_aside = [
+        {"name": j["name"], "kind": j["set_aside_kind"], "reason": j["set_aside"]}
+        for j in judges
+        if j["set_aside"]
+    ]
+    left_out = sorted(tally.left_out.items(), key=lambda item: (-item[1], item[0]))
     return {
         "extractor": tally.extractor,
         "budget": tally.budget,
@@ -38,8 +55,16 @@ def claims_object(
         **ratio("per_100_units", tally.density, lambda row: (100 * row[0], row[1])),
         "by_type": {kind: _per_caption(tally.by_type.get(kind, {})) for kind in CLAIM_TYPES},
         "judges": judges,
-        "final": _final([j for j in judges if j["name"] == final] or judges),
-        "cross_family": _cross_family(tally),
+        "final": best,
+        "set_aside": set_aside,
+        "risk_unknown": None if best else _why_unknown(judges),
+        "questions": sum(judge["covered"] + judge["failed"] for judge in judges),
+        "failed_questions": sum(judge["failed"] for judge in judges),
+        "without_image": tally.without_image,
+        "cross_family": _cross_family(tally, trusted),
+        **ratio("match", tally.matches, lambda row: (row[0] / 1000, 1)),
+        **ratio("image_coverage", tally.named, lambda row: (row[0], row[1])),
+        "left_out": [{"thing": thing, "count": n} for thing, n in left_out[:_LEFT_OUT_SHOWN]],
         "riskiest": msgspec.to_builtins(tally.riskiest),
         "notes": [],
     }
@@ -53,9 +78,9 @@ def _answered(row: Sequence[int]) -> int:
     return row[YES] + row[NO] + row[UNCERTAIN]
 
 
-def _supported(row: Sequence[int]) -> tuple[int, int]:
-    """A caption whose every question failed says nothing about support."""
-    return row[YES], int(bool(_answered(row) or not row[FAILED]))
+def _supported(row: Sequence[int]) -> tuple[int, float]:
+    """Weigh a caption by the share of its questions that were answered."""
+    return row[YES], _answered(row) / (_answered(row) + row[FAILED]) if row[FAILED] else 1
 
 
 def _answers(histogram: Histogram) -> dict[str, Any]:
@@ -65,6 +90,7 @@ def _answers(histogram: Histogram) -> dict[str, Any]:
         **ratio("uncertain", histogram, lambda row: (row[UNCERTAIN], _answered(row))),
         "covered": _answered(counts),
         "coverage": round(_answered(counts) / sum(counts), 6) if sum(counts) else None,
+        "scope": round(1 - counts[ABSTAINED] / sum(counts), 6) if sum(counts) else None,
         "abstained": counts[ABSTAINED],
         "failed": counts[FAILED],
     }
@@ -73,8 +99,7 @@ def _answers(histogram: Histogram) -> dict[str, Any]:
 def _judge(judge: JudgeTally, captioner_family: str | None, steered: bool) -> dict[str, Any]:
     spec = judge.spec
     answers = _answers(judge.answers)
-    preset = judge_preset(spec.model)
-    calibrated = preset.calibrated and spec.protocol == "logits"
+    preset, kind, fault = preset_of(spec), kind_of(spec), distrust(judge)
     return {
         "name": spec.name,
         "model": spec.model,
@@ -84,23 +109,35 @@ def _judge(judge: JudgeTally, captioner_family: str | None, steered: bool) -> di
         **ratio("supported_per_caption", judge.answers if answers["covered"] else {}, _supported),
         **answers,
         "same_family": spec.family == captioner_family,
-        "steered": steered,
-        "calibrated": calibrated,
-        "human_risk": preset.human_risk if calibrated else None,
+        "steers": spec.steers,
+        "steered": steered or judge.steered,
+        "calibrated": preset.calibrated,
+        "human_risk": preset.human_risk,
+        "speaks_for_captions": kind.speaks_for_captions,
+        "limits": kind.limits,
+        "decoys": judge.decoys,
+        "decoys_caught": round(judge.decoys_caught / judge.decoys, 6) if judge.decoys else None,
+        "set_aside": fault and fault.reason,
+        "set_aside_kind": fault and fault.kind,
         "by_type": {k: _answers(judge.by_type[k]) for k in CLAIM_TYPES if k in judge.by_type},
     }
 
 
+def _is_wide(judge: dict[str, Any]) -> bool:
+    return bool(judge["speaks_for_captions"] and (judge["coverage"] or 0) >= _LEAST_COVERAGE)
+
+
 def _final(judges: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The least partial judge, and of those the widest. A narrow one cannot speak for a caption."""
+    """Pick the least partial judge, and of those the widest."""
     able = [judge for judge in judges if judge["covered"]]
     if not able:
         return None
     best = min(
         able,
         key=lambda j: (
-            j["kind"] == "ocr" or j["coverage"] < _LEAST_COVERAGE,
+            not _is_wide(j),
             j["steered"],
+            j["steered"] and j["steers"],  # one that only confirmed removals is less partial
             j["same_family"],
             -j["covered"],
         ),
@@ -109,8 +146,16 @@ def _final(judges: list[dict[str, Any]]) -> dict[str, Any] | None:
     return figures | {"self_judged": best["steered"] or best["same_family"]}
 
 
-def _cross_family(tally: ClaimTally) -> dict[str, Any] | None:
-    families = sorted({judge.spec.family for judge in tally.judges.values()})
+def _why_unknown(judges: list[dict[str, Any]]) -> str | None:
+    if faults := [f"{j['name']} {j['set_aside']}" for j in judges if j["set_aside"]]:
+        return f"The risk of false claims is unknown, since no judge is left: {'; '.join(faults)}."
+    if any(judge["failed"] for judge in judges):
+        return "The risk of false claims is unknown, since no question was answered."
+    return None
+
+
+def _cross_family(tally: ClaimTally, trusted: list[dict[str, Any]]) -> dict[str, Any] | None:
+    families = sorted({judge["family"] for judge in trusted})
     if len(families) < 2:
         return None
     return {

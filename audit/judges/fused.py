@@ -11,17 +11,22 @@ import numpy as np
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.lexicon import WORDS, look_up
 from recap.audit.claims.parser import parse_claims
+from recap.audit.judges.joint import joint_evidence, joint_verdict
 from recap.audit.judges.judge import Judge
-from recap.audit.judges.verdict import ABSTAINED, Verdict
+from recap.audit.judges.panel import JudgeSpec
+from recap.audit.judges.verdict import Verdict
 from recap.progress import Progress
 
-Cause = Literal["everywhere", "varies", "unsure"]
+Cause = Literal["everywhere", "varies", "unknown", "unsure"]
 
 # The share of images that lack the term, under each cause.
 _LACKING_IF_EVERYWHERE = (0.02,)
 _LACKING_IF_IT_VARIES = (0.2, 0.35, 0.5, 0.65)
 _DECISIVE_ODDS = 1.5
 _FEWEST_IMAGES = 3
+# Of the images whose captions name the term: with this many rejected, the judge may not know it,
+# and with this few accepted, that is the likeliest cause.
+_MANY_REJECTED, _FEW_ACCEPTED = 1 / 3, 1 / 5
 _KEYS_IN_A_REPORT = 200
 
 
@@ -36,10 +41,11 @@ class TermDiagnosis(msgspec.Struct, frozen=True, omit_defaults=True):
     wrongly_named: list[str]  # lacking, although their captions name it
     shown_in: list[str]
     unsure_of: list[str]
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, Verdict] = {}  # joint ones
+    may_not_know: bool = False  # many images whose captions name it were rejected
 
     def brief(self) -> "TermDiagnosis":
-        """Small enough for a report on any number of images."""
+        """Make it small enough for a report on any number of images."""
         return msgspec.structs.replace(
             self,
             lacking=self.lacking[:_KEYS_IN_A_REPORT],
@@ -67,36 +73,36 @@ class TermSightings:
     def __init__(self, terms: Mapping[str, Collection[str]]) -> None:
         self._terms = terms
         self._claims = {term: claim for term in terms if (claim := term_claim(term))}
-        self._seen: dict[str, dict[str, list[Verdict]]] = {term: {} for term in terms}
-        self._evidence: dict[str, dict[str, float]] = {term: {} for term in terms}
+        self._seen: dict[str, dict[str, dict[JudgeSpec, Verdict]]] = {term: {} for term in terms}
         self.claims = list(self._claims.values())
 
     def add(self, key: str, judge: Judge, verdicts: Sequence[Verdict]) -> None:
-        """One judge's verdicts on `self.claims` for one image."""
-        for (term, claim), verdict in zip(self._claims.items(), verdicts, strict=True):
-            self._seen[term].setdefault(key, []).append(verdict)
-            if verdict.answered:
-                evidence = self._evidence[term]
-                evidence[key] = evidence.get(key, 0.0) + judge.evidence(claim, verdict)
+        """Note one judge's verdicts on `self.claims` for one image."""
+        for term, verdict in zip(self._claims, verdicts, strict=True):
+            self._seen[term].setdefault(key, {})[judge.spec] = verdict
 
     def diagnoses(self) -> list[TermDiagnosis]:
         return [self._diagnosis(term) for term in self._terms]
 
     def _diagnosis(self, term: str) -> TermDiagnosis:
-        verdicts = {key: _joint(given) for key, given in sorted(self._seen[term].items())}
-        answers = [verdict for verdict in verdicts.values() if verdict.answered]
-        lacking = [key for key, verdict in verdicts.items() if verdict.answer == "no"]
-        named = set(self._terms[term])
+        claim, seen = self._claims.get(term), dict(sorted(self._seen[term].items()))
+        verdicts = {key: joint_verdict(claim, seen[key]) for key in seen if claim}
+        answers = {key: verdict.answer for key, verdict in verdicts.items() if verdict.answered}
+        lacking = [key for key, answer in answers.items() if answer == "no"]
+        named = answers.keys() & self._terms[term]
         wrongly_named = [key for key in lacking if key in named]
-        cause = cause_of(sorted(self._evidence[term].values()))
-        showing = sum(verdict.answer == "yes" for verdict in answers)
+        cause = cause_of(sorted(joint_evidence(claim, seen[key]) for key in answers if claim))
+        showing = sum(answer == "yes" for answer in answers.values())
         if not (lacking if cause == "varies" else showing):  # nothing to point at
             cause = "unsure"
-        claim = self._claims.get(term)
+        may_not_know = len(wrongly_named) >= max(_FEWEST_IMAGES, _MANY_REJECTED * len(named))
+        if may_not_know and sum(answers[k] == "yes" for k in named) <= _FEW_ACCEPTED * len(named):
+            cause = "unknown"
+            verdicts = {k: msgspec.structs.replace(v, firm=False) for k, v in verdicts.items()}
         return TermDiagnosis(
             term,
             cause,
-            _advice(cause, claim, len(answers), len(wrongly_named)),
+            _advice(cause, claim, len(answers), len(wrongly_named), may_not_know),
             claim.phrase if claim else None,
             len(answers),
             showing,
@@ -105,6 +111,7 @@ class TermSightings:
             [key for key, verdict in verdicts.items() if verdict.answer == "yes"],
             [key for key, verdict in verdicts.items() if verdict.answer == "uncertain"],
             verdicts,
+            may_not_know,
         )
 
 
@@ -145,17 +152,19 @@ def cause_of(evidence: Sequence[float]) -> Cause:
     return "varies" if lead > 0 else "everywhere"
 
 
-def _joint(verdicts: Sequence[Verdict]) -> Verdict:
-    """Several judges' verdicts as one: uncertain where they contradict each other."""
-    answered = [verdict for verdict in verdicts if verdict.answered]
-    decided = [verdict for verdict in answered if verdict.answer != "uncertain"]
-    if len({verdict.answer for verdict in decided}) > 1:
-        return Verdict("uncertain")
-    failed = [verdict for verdict in verdicts if verdict.answer == "failed"]
-    return max(decided or answered or failed or [ABSTAINED], key=lambda verdict: verdict.firm)
-
-
-def _advice(cause: Cause, claim: Claim | None, images: int, wrongly_named: int) -> str:
+def _advice(
+    cause: Cause, claim: Claim | None, images: int, wrongly_named: int, may_not_know: bool
+) -> str:
+    if cause == "unknown":
+        return (
+            "The judge may not know this thing: it sees it in hardly any image whose caption names "
+            "it. Look yourself. If it is there, keep it in the captions and add images without it."
+        )
+    if cause == "varies" and may_not_know:
+        return (
+            "Either captions name it where the image lacks it, or the judge may not know this "
+            "thing: look at those images before you take it out of their captions."
+        )
     if cause == "everywhere":
         return (
             "The images have it in common, so the captions are right. If it belongs to the "

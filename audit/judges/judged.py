@@ -1,4 +1,4 @@
-"""A text with its claims, and what the steering judge says of them."""
+"""A text with its claims, and what the steering judges say of them."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from recap.audit.judges.verdict import Verdict
 
 @dataclass(frozen=True, slots=True)
 class JudgedText:
-    """A text with its claims, and the steering judge's verdicts on them if it was judged."""
+    """A text with its claims, and the judges' joint verdicts on them if it was judged."""
 
     text: str
     claims: list[Claim]

@@ -3,15 +3,15 @@
 import asyncio
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from recap.audit.judges.detector import DETECTOR, fetch_detector
-from recap.audit.judges.ocr import OCR
+from recap.audit.judges.kinds import specialists
 from recap.audit.judges.presets import family_of
-from recap.errors import RecapError, UsageError, require_extra
+from recap.audit.judges.scorer import Specialist
+from recap.errors import RecapError, UsageError
 from recap.presets import preset
 from recap.settings.judge import JudgeSettings
 
@@ -25,7 +25,7 @@ class JudgeSpec(msgspec.Struct, frozen=True):
     model: str
     family: str
     url: str | None = None
-    kind: Literal["vlm", "detector", "ocr"] = "vlm"
+    kind: str = "vlm"  # names a file of `kinds/`
     steers: bool = False  # its rejections may drive repairs
     protocol: Literal["logits", "paper"] = "logits"
 
@@ -46,24 +46,14 @@ class Panel(msgspec.Struct, frozen=True):
 
     @property
     def steering(self) -> JudgeSpec | None:
-        return next((judge for judge in self.judges if judge.steers), None)
-
-
-_DETECTOR = JudgeSpec(DETECTOR, "specialists", kind="detector")
-_OCR = JudgeSpec(OCR, "specialists", kind="ocr")
-_SPECIALISTS = {
-    "specialists": [_DETECTOR, _OCR],
-    "detector": [_DETECTOR],
-    DETECTOR: [_DETECTOR],
-    "ocr": [_OCR],
-    OCR: [_OCR],
-}
+        """The model that leads the steering. Specialists may help it."""
+        return next((j for j in self.judges if j.steers and not _specialist(j)), None)
 
 
 async def choose_panel(
     settings: JudgeSettings, fleet: "Fleet", captioner: str | None = None
 ) -> Panel:
-    """The first vision-language model steers repairs, and the others stay independent of them.
+    """Choose the judges. The first vision-language model steers repairs.
 
     `captioner` is a model that is being loaded anyway. No `--judge` at all means auto.
     """
@@ -74,18 +64,20 @@ async def choose_panel(
     for choice in settings.judge or ("auto",):
         if choice == "auto":
             judges += await _automatic(settings, fleet, captioner, notes)
-        elif choice in _SPECIALISTS:
-            judges += map(_installed, _SPECIALISTS[choice])
+        elif named := [kind for kind in specialists() if choice in (kind.model, *kind.names)]:
+            for kind in named:
+                kind.check_installed()
+            judges += map(_spec_of, named)
         else:
             judges.append(_model_judge(*model_and_url(choice, "--judge"), settings))
-    if settings.server and settings.judge in ((), ("auto",)):
+    if settings.server and settings.judge in ((), ("auto",)) and len(judges) == 1:
         notes.append(
             "The served model is the only judge: for a second family, use `--judge auto` with "
             "`--judge ID@URL` or `--judge specialists`."
         )
     for note in notes:
         log.warning(note)
-    return Panel(_with_one_steering(dict.fromkeys(judges)), tuple(notes))
+    return Panel(_with_steering(dict.fromkeys(judges)), tuple(notes))
 
 
 def model_and_url(choice: str, flag: str) -> tuple[str, str | None]:
@@ -99,24 +91,29 @@ def model_and_url(choice: str, flag: str) -> tuple[str, str | None]:
 async def _automatic(
     settings: JudgeSettings, fleet: "Fleet", captioner: str | None, notes: list[str]
 ) -> list[JudgeSpec]:
+    models = await _default_models(settings, fleet, captioner)
+    judges = [_model_judge(model, None, settings) for model in models]
+    for kind in specialists():
+        if kind.joins_auto(len(models), bool(settings.server)):
+            try:
+                kind.check_installed()
+                await asyncio.to_thread(kind.fetch)
+                judges.append(_spec_of(kind))
+            except RecapError as error:
+                notes.append(f"Going on without the judge {kind.model}. {error}")
+    return judges
+
+
+async def _default_models(
+    settings: JudgeSettings, fleet: "Fleet", captioner: str | None
+) -> list[str]:
     if settings.server:
-        return [_model_judge(captioner or await _served_model(fleet), None, settings)]
+        return [captioner or await _served_model(fleet)]
     first = await fleet.default_model()
     if captioner and family_of(captioner) == family_of(first):
         first = captioner
-    judges = [_model_judge(first, None, settings)]
-    for tier in preset("judges")["second_family"]:
-        if fleet.hardware.gpu_gb >= tier["gpu_gb"]:
-            return [*judges, _model_judge(tier["model"], None, settings)]
-    for specialist in _SPECIALISTS["specialists"]:
-        try:
-            _installed(specialist)
-            if specialist.kind == "detector":
-                await asyncio.to_thread(fetch_detector)
-            judges.append(specialist)
-        except RecapError as error:
-            notes.append(f"Going on without one of the second family of judges. {error}")
-    return judges
+    tiers = preset("judges")["second_family"]
+    return [first, *[t["model"] for t in tiers if fleet.hardware.gpu_gb >= t["gpu_gb"]][:1]]
 
 
 async def _served_model(fleet: "Fleet") -> str:
@@ -126,19 +123,23 @@ async def _served_model(fleet: "Fleet") -> str:
         raise UsageError(str(error).replace("--model", "--judge")) from None
 
 
-def _installed(specialist: JudgeSpec) -> JudgeSpec:
-    if specialist.kind == "detector":
-        require_extra("local", "The detector", "torch", "torchvision", "transformers", "timm")
-    else:
-        require_extra("local", "OCR", "rapidocr", "onnxruntime")
-    return specialist
+def _spec_of(kind: type[Specialist]) -> JudgeSpec:
+    return JudgeSpec(kind.model, kind.family, kind=kind.kind)
+
+
+def _specialist(judge: JudgeSpec) -> type[Specialist] | None:
+    return next((kind for kind in specialists() if kind.kind == judge.kind), None)
 
 
 def _model_judge(model: str, url: str | None, settings: JudgeSettings) -> JudgeSpec:
     return JudgeSpec(model, family_of(model), url, protocol=settings.protocol)
 
 
-def _with_one_steering(judges: Iterable[JudgeSpec]) -> tuple[JudgeSpec, ...]:
-    judges = list(judges)
-    first = next((judge for judge in judges if judge.kind == "vlm"), None)
-    return tuple(msgspec.structs.replace(judge, steers=judge is first) for judge in judges)
+def _with_steering(judges: Collection[JudgeSpec]) -> tuple[JudgeSpec, ...]:
+    first = next((judge for judge in judges if not _specialist(judge)), None)
+
+    def steers(judge: JudgeSpec) -> bool:
+        kind = _specialist(judge)
+        return kind.steers_beside(first) if kind and first else judge is first
+
+    return tuple(msgspec.structs.replace(judge, steers=steers(judge)) for judge in judges)

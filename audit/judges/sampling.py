@@ -3,8 +3,8 @@
 import hashlib
 import logging
 
+from recap.audit.judges.kinds import preset_of
 from recap.audit.judges.panel import Panel
-from recap.audit.judges.presets import judge_preset
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +18,13 @@ def is_sampled(key: str, fraction: float, seed: int, fresh: bool = False) -> boo
 
     The `fresh` draw is independent of the other: it gives the final risk after a part was repaired.
     """
-    if fraction >= 1:
-        return True
-    draw = f"{seed}/{fresh}/{key}".encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(draw, digest_size=8).digest()) < fraction * 2**64
+    return fraction >= 1 or draw(key, f"{seed}/{fresh}") < fraction * 2**64
+
+
+def draw(key: str, salt: str) -> int:
+    """Give a key a random 64-bit number, the same on every machine."""
+    salted = f"{salt}/{key}".encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(salted, digest_size=8).digest())
 
 
 def announce_cost(
@@ -50,8 +53,8 @@ def _cpu_seconds(panel: Panel, claims: float) -> float:
     """For one image, or 0 unless every judge has been timed."""
     seconds = 0.0
     for judge in panel.judges:
-        cost = judge_preset(judge.model).cpu_seconds
-        if cost is None or judge.url or judge.protocol == "paper":
+        cost = preset_of(judge).cpu_seconds
+        if cost is None or judge.url:
             return 0
         seconds += cost[0] + cost[1] * claims
     return seconds

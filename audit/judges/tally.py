@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from recap.audit.claims.claim import CLAIM_TYPES, Claim, ClaimType, window
-from recap.audit.judges.bootstrap import Histogram, absorb, record
+from recap.audit.judges.bootstrap import Histogram, absorb, record, total
 from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.verdict import ANSWERS, Answer, Verdict
 from recap.errors import UsageError
@@ -42,6 +42,32 @@ class JudgeTally(msgspec.Struct):
     spec: JudgeSpec
     answers: Histogram = {}
     by_type: dict[ClaimType, Histogram] = {}
+    unreadable: int = 0  # of the failed questions, those on an image that cannot be read
+    decoys: int = 0  # that it answered
+    decoys_caught: int = 0
+    steered: bool = False
+
+    def add(self, claims: Sequence[Claim], verdicts: Sequence[Verdict]) -> None:
+        record(self.answers, _counts(verdicts))
+        self.unreadable += sum(verdict.unreadable for verdict in verdicts)
+        for kind in dict.fromkeys(claim.type for claim in claims):
+            typed = [v for claim, v in zip(claims, verdicts, strict=True) if claim.type == kind]
+            record(self.by_type.setdefault(kind, {}), _counts(typed))
+
+    def add_decoys(self, verdicts: Sequence[Verdict]) -> None:
+        self.decoys += sum(verdict.answered for verdict in verdicts)
+        self.decoys_caught += sum(verdict.answer == "no" for verdict in verdicts)
+
+    def merge(self, other: "JudgeTally") -> None:
+        absorb(self.answers, other.answers)
+        _absorb_types(self.by_type, other.by_type)
+        self.unreadable += other.unreadable
+        self.decoys += other.decoys
+        self.decoys_caught += other.decoys_caught
+        self.steered |= other.steered
+
+    def count(self, *answers: Answer) -> int:
+        return sum(total(self.answers, ANSWERS.index(answer)) for answer in answers)
 
 
 class ClaimTally(msgspec.Struct):
@@ -56,10 +82,19 @@ class ClaimTally(msgspec.Struct):
     judges: dict[str, JudgeTally] = {}
     families: Histogram = {}  # claims that two families answered; both no; either no; agreed
     riskiest: list[RiskyCaption] = []
+    without_image: int = 0  # captions that were counted, and could not be judged
+    matches: Histogram = {}  # the cosine of caption and image, in thousandths
+    named: Histogram = {}  # prominent things that the caption names, and all of them
+    left_out: dict[str, int] = {}  # by thing; the vocabulary bounds its size
 
     @property
     def captions(self) -> int:
         return sum(self.density.values())
+
+    @property
+    def failed_questions(self) -> int:
+        """Those that are worth asking again: the judge failed, and not the image."""
+        return sum(judge.count("failed") - judge.unreadable for judge in self.judges.values())
 
     def add(
         self,
@@ -79,14 +114,18 @@ class ClaimTally(msgspec.Struct):
         if not verdicts:
             return
         for spec, given in verdicts.items():
-            judge = self._judge(spec)
-            record(judge.answers, _counts(given))
-            for kind in types:
-                typed = [v for claim, v in zip(claims, given, strict=True) if claim.type == kind]
-                record(judge.by_type.setdefault(kind, {}), _counts(typed))
+            self.judge(spec).add(claims, given)
         record(self.families, _across_families(len(claims), verdicts))
         if rejected := _rejections(claims, verdicts):
             self._keep_riskiest([RiskyCaption(key, caption, len(claims), rejected)])
+
+    def add_survey(self, match: float | None, prominent: int, left_out: Sequence[str]) -> None:
+        """Count how well one caption fits its image, and what it leaves out."""
+        if match is not None:
+            record(self.matches, (round(1000 * match),))
+        if prominent:
+            record(self.named, (prominent - len(left_out), prominent))
+        absorb(self.left_out, Counter(left_out))
 
     def skip(self) -> None:
         """Count a caption that lies outside the sample."""
@@ -102,15 +141,18 @@ class ClaimTally(msgspec.Struct):
         self.unsampled += other.unsampled
         self.failed_extractions += other.failed_extractions
         self.discarded += other.discarded
+        self.without_image += other.without_image
+        absorb(self.matches, other.matches)
+        absorb(self.named, other.named)
+        absorb(self.left_out, other.left_out)
         absorb(self.density, other.density)
         absorb(self.families, other.families)
         _absorb_types(self.by_type, other.by_type)
         for judge in other.judges.values():
-            absorb(self._judge(judge.spec).answers, judge.answers)
-            _absorb_types(self._judge(judge.spec).by_type, judge.by_type)
+            self.judge(judge.spec).merge(judge)
         self._keep_riskiest(other.riskiest)
 
-    def _judge(self, spec: JudgeSpec) -> JudgeTally:
+    def judge(self, spec: JudgeSpec) -> JudgeTally:
         if spec.name not in self.judges:
             kept = msgspec.structs.replace(spec, url=spec.public_url)
             self.judges[spec.name] = JudgeTally(kept)

@@ -14,7 +14,8 @@ _MOST_EVIDENCE = 4.0
 class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     answer: Answer
     p_yes: float | None = None
-    firm: bool = False  # a "no" so strong that 98% of true claims escape it
+    firm: bool = False  # a strong "no"; in a joint verdict, strong enough to act on unasked
+    unreadable: bool = False  # it failed because of the image, and not of the judge
 
     @property
     def answered(self) -> bool:
@@ -22,6 +23,7 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 FAILED = Verdict("failed")
+UNREADABLE = Verdict("failed", unreadable=True)
 ABSTAINED = Verdict("abstained")
 
 
@@ -43,7 +45,7 @@ class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Verdict("yes" if p_yes >= self.yes_from else "uncertain", p_yes)
 
     def evidence(self, p_yes: float) -> float:
-        """The log-likelihood ratio for the thing being there. No one answer counts as proof."""
+        """Give the log-likelihood ratio for the claim, capped so that no one answer is proof."""
         ratio = self.slope * (_log_odds(p_yes) - _log_odds(self.even_at or self.no_below))
         return max(-_MOST_EVIDENCE, min(ratio, _MOST_EVIDENCE))
 

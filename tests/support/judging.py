@@ -6,6 +6,7 @@ from recap.audit.judges.panel import JudgeSpec, choose_panel
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.settings.judge import JudgeSettings
+from support.scripted_server import MODEL
 
 QWEN = JudgeSpec("Qwen/Qwen3.5-9B", "qwen", steers=True)
 GEMMA = JudgeSpec("google/gemma-4-E4B-it", "gemma")
@@ -30,6 +31,12 @@ def with_judges(action, **options):
 
 def check(image, claims, **options):
     return with_judges(lambda judges: judges[0].check(image, claims), **options)
+
+
+def two_families(server):
+    """Options that make one scripted server two judges, whose shared firm "no" may be acted on."""
+    server.models = [MODEL, GEMMA.model]
+    return {"server": (server.url,), "model": MODEL, "judge": tuple(server.models)}
 
 
 def answers(verdicts):

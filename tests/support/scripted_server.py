@@ -14,6 +14,8 @@ from functools import cached_property
 from aiohttp import web
 from PIL import Image
 
+from recap.audit.judges.decoys import DECOYS
+
 MODEL = "scripted/vlm"
 NOUNS = "dog cat horse bicycle teapot lantern kite boat chair violin basket ladder goat".split()  # noqa: SIM905
 COLOURS = "red blue green yellow black white brown purple orange gray pink golden".split()  # noqa: SIM905
@@ -63,6 +65,10 @@ class Call:
     @property
     def is_question(self):
         return self.body["max_tokens"] <= 4
+
+    @property
+    def is_decoy(self):
+        return self.is_question and any(f" {decoy.phrase}?" in self.prompt for decoy in DECOYS)
 
 
 def numbered_image(number, format="JPEG"):
@@ -121,11 +127,12 @@ class LoopbackServer:
 
 
 class ScriptedServer(LoopbackServer):
-    def __init__(self, script=behave, models=(MODEL,), logprobs=True, port=0):
+    def __init__(self, script=behave, models=(MODEL,), logprobs=True, port=0, knows_decoys=True):
         super().__init__(port)
         self.script = script
         self.models = list(models)
         self.logprobs = logprobs
+        self.knows_decoys = knows_decoys  # if so it rejects them, unscripted and unrecorded
         self.calls = []
         self.requests = 0  # of any kind
         self.url = f"http://127.0.0.1:{self.port}/v1"
@@ -147,8 +154,11 @@ class ScriptedServer(LoopbackServer):
     async def _complete(self, request):
         self.requests += 1
         call = Call(await request.json(), dict(request.headers))
-        self.calls.append(call)
-        say = self.script(call)
+        if self.knows_decoys and call.is_decoy:
+            say = 0.001
+        else:
+            self.calls.append(call)
+            say = self.script(call)
         if not isinstance(say, Say):
             say = Say(**{{str: "text", float: "p_yes", int: "status"}[type(say)]: say})
         await asyncio.sleep(say.delay)

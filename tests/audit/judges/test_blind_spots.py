@@ -3,11 +3,10 @@ import asyncio
 import pytest
 
 from recap.audit.claims.parser import parse_claims
-from recap.audit.judges.detector import DETECTOR, Detector
 from recap.audit.judges.fused import term_claim
 from recap.audit.judges.judge import Judge
+from recap.audit.judges.kinds.detector import DETECTOR, Detector
 from recap.audit.judges.panel import JudgeSpec
-from recap.audit.judges.presets import judge_preset
 
 
 class Blind(Detector):
@@ -25,7 +24,7 @@ class Blind(Detector):
 )
 def test_the_detector_abstains_on_artworks(caption, answers):
     spec = JudgeSpec(DETECTOR, "specialists", kind="detector")
-    judge = Judge(spec, Blind(), judge_preset(DETECTOR).thresholds, None)
+    judge = Judge(spec, Blind(), Detector.preset.thresholds, None)
     verdicts = asyncio.run(judge.check(b"", parse_claims(caption, None)))
     assert {verdict.answer for verdict in verdicts} == answers
 

@@ -52,7 +52,7 @@ def test_both_causes_and_the_images_that_lack_the_term(server):
     )
     assert (sofa.cause, sofa.showing, sofa.lacking) == ("everywhere", 10, [])
     assert (hat.cause, hat.lacking, hat.wrongly_named) == ("varies", list("56789"), list("567"))
-    assert hat.verdicts["9"].firm
+    assert hat.may_not_know and not hat.verdicts["9"].firm  # one judge is never firm
     assert (praise.cause, praise.asked) == ("unsure", None)
 
 

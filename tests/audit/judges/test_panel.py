@@ -3,9 +3,10 @@ import json
 import pytest
 from support.scripted_server import MODEL
 
-from recap.audit.judges import panel as panel_module
+from recap.audit.judges.kinds import preset_of
+from recap.audit.judges.kinds.detector import Detector
 from recap.audit.judges.panel import JudgeSpec, choose_panel, model_and_url
-from recap.audit.judges.presets import family_of, judge_preset
+from recap.audit.judges.presets import family_of
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
 from recap.engines.hardware import Hardware
@@ -20,7 +21,7 @@ SPECIALISTS = ["facebook/detr-resnet-50", "rapidocr"]
 @pytest.fixture(autouse=True)
 def downloads(monkeypatch):
     fetched = []
-    monkeypatch.setattr(panel_module, "fetch_detector", lambda: fetched.append("detector"))
+    monkeypatch.setattr(Detector, "fetch", lambda: fetched.append("detector"))
     return fetched
 
 
@@ -52,9 +53,9 @@ def test_auto(options, expected):
     assert names(choose(**options)) == expected
 
 
-def test_only_the_first_model_steers_and_never_a_specialist():
+def test_the_first_model_steers_with_ocr_and_the_detector_stays_independent():
     panel = choose(judge=("specialists", "a/one", "b/two@http://127.0.0.1:1/v1"))
-    assert [judge.steers for judge in panel.judges] == [False, False, True, False]
+    assert [judge.steers for judge in panel.judges] == [False, True, True, False]
     assert panel.steering.model == "a/one"
     assert choose(judge=("detector",)).steering is None
 
@@ -87,7 +88,7 @@ def test_auto_goes_on_when_the_detector_cannot_be_fetched(monkeypatch):
     def offline():
         raise UsageError("No network.")
 
-    monkeypatch.setattr(panel_module, "fetch_detector", offline)
+    monkeypatch.setattr(Detector, "fetch", offline)
     panel = choose()
     assert names(panel) == [SMALL, "rapidocr"]
     assert "No network." in panel.notes[0]
@@ -141,6 +142,7 @@ def test_a_folder_of_any_name_is_known_by_its_architecture(tmp_path):
 
 @pytest.mark.parametrize("model", [SMALL, TINY, *SPECIALISTS, "any/other"])
 def test_presets_are_in_order_and_only_measured_ones_are_calibrated(model):
-    preset = judge_preset(model)
+    [spec] = choose(judge=(model,)).judges
+    preset = preset_of(spec)
     assert all(t.firm_below <= t.no_below <= t.yes_from for t in preset.thresholds.values())
     assert preset.calibrated == (model not in ("any/other", "rapidocr"))

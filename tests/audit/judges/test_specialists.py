@@ -8,9 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 from support.judging import answers, check, thing
 
 from recap.audit.claims.parser import parse_claims
-from recap.audit.judges.detector import Detector, support
-from recap.audit.judges.ocr import TextReader, share_read
-from recap.audit.judges.specialist import Specialist
+from recap.audit.judges.kinds.detector import Detector, support
+from recap.audit.judges.kinds.ocr import TextReader, share_read
 
 
 @pytest.mark.parametrize(
@@ -89,7 +88,7 @@ def test_a_specialist_with_nothing_to_check_does_not_look():
 def test_the_event_loop_runs_while_a_specialist_works():
     ticks = []
 
-    class Waiting(Specialist):
+    class Waiting(Detector):
         def answer(self, image, questions):
             deadline = time.monotonic() + 5
             while not ticks and time.monotonic() < deadline:

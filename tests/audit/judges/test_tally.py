@@ -34,7 +34,7 @@ def test_figures_by_their_definitions():
     assert (report["per_caption"], report["per_100_units"]) == (2, 40)
     assert report["by_type"]["object"]["per_caption"] == 2
     (judge,) = report["judges"]
-    assert (judge["risk"], judge["uncertain"], judge["supported_per_caption"]) == (0.2, 0.2, 1)
+    assert (judge["risk"], judge["uncertain"], judge["supported_per_caption"]) == (0.2, 0.2, 1.2)
     assert (judge["covered"], judge["failed"], judge["abstained"]) == (5, 2, 1)
     assert judge["by_type"]["object"]["risk"] == 0.2
     assert report["cross_family"] is None

@@ -7,7 +7,10 @@ from functools import cache
 from typing import Any
 
 from recap.audit.claims.claim import Claim
-from recap.audit.judges.specialist import Specialist
+from recap.audit.judges.panel import JudgeSpec
+from recap.audit.judges.presets import JudgePreset
+from recap.audit.judges.scorer import Specialist
+from recap.audit.judges.verdict import Thresholds
 from recap.data.images import open_image
 
 OCR = "rapidocr"
@@ -19,7 +22,19 @@ _FEWEST_CHARACTERS = 2
 class TextReader(Specialist):
     """Scores the share of a claimed text that can be read in the image."""
 
+    kind = "ocr"
+    model = OCR
+    names = ("ocr", "specialists")
+    needs = ("rapidocr", "onnxruntime")
+    limits = "It checks only quoted text, in Latin, Chinese and Japanese script."
+    speaks_for_captions = False
+    decides = ("text",)
     version = f"{OCR} {_MAX_SIDE}"
+    preset = JudgePreset({"text": Thresholds(0.0, 0.5, 0.75)}, cpu_seconds=(0, 0.005))
+
+    @classmethod
+    def steers_beside(cls, model: JudgeSpec) -> bool:
+        return True
 
     def question(self, claim: Claim) -> str | None:
         words = _words(claim.text)
@@ -32,6 +47,9 @@ class TextReader(Specialist):
     def answer(self, image: bytes, questions: Sequence[str]) -> list[float]:
         lines = _load()(open_image(image, _MAX_SIDE)).txts or ()
         return [share_read(question, lines) for question in questions]
+
+
+KIND = TextReader
 
 
 def share_read(text: str, lines: Sequence[str]) -> float:

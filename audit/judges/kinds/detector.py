@@ -1,11 +1,14 @@
 """An object detector as a judge of object and count claims."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from recap.audit.claims.claim import Claim
-from recap.audit.judges.specialist import Specialist
+from recap.audit.judges.presets import JudgePreset
+from recap.audit.judges.scorer import Specialist
+from recap.audit.judges.verdict import Thresholds
 from recap.data.hub import hub_file
 from recap.data.images import open_image
 from recap.presets import preset
@@ -17,15 +20,39 @@ _SAME_BOX = 0.5  # boxes that overlap more are one object
 _OVERCONFIDENCE = 2.0  # in log-odds: a box is as likely real as not at a score of 0.88
 _MOST_COUNTED = 10
 _NOT_THE_REAL_THING = frozenset({"toy", "stuffed", "model", "plush", "paper", "cartoon", "origami"})
+_ARTWORK = re.compile(
+    "paint|draw|illustrat|sketch|cartoon|anime|manga|comic|chibi|watercolo|lineart|render|3d|cgi"
+    "|engrav|etching|woodcut|lithograph|doodle|caricature|pixel|clip ?art|vector"
+)
 
 
 class Detector(Specialist):
     """Knows COCO's 80 classes. "A poodle" is any dog to it, and "two women" two people or more."""
 
+    kind = "detector"
+    model = DETECTOR
+    names = ("detector", "specialists")
+    needs = ("torch", "torchvision", "transformers", "timm")
+    limits = "It knows only COCO's 80 kinds of object, and only in photographs."
     version = f"{DETECTOR} {_SIZE} {_SAME_BOX} {_OVERCONFIDENCE}"
+    preset = JudgePreset(
+        {
+            "object": Thresholds(3.92e-06, 0.0267, 0.313, even_at=0.0223, slope=0.693),
+            "count": Thresholds(0.0, 0.0208, 0.316),
+        },
+        human_risk=0.05,
+        cpu_seconds=(0.5, 0),
+    )
+
+    @classmethod
+    def fetch(cls) -> str:
+        return str([hub_file(DETECTOR, name) for name in _FILES][-1].parent)
+
+    def is_blind(self, claims: Sequence[Claim]) -> bool:
+        return any(claim.type == "style" and _ARTWORK.search(claim.text) for claim in claims)
 
     def question(self, claim: Claim) -> str | None:
-        """`dog>=2` or `dog==2`."""
+        """Ask `dog>=2` or `dog==2`."""
         known = _label_of(claim.target.casefold(), claim.noun.casefold())
         if known is None:
             return None
@@ -41,16 +68,14 @@ class Detector(Specialist):
         return [support(question, found) for question in questions]
 
 
+KIND = Detector
+
+
 def support(question: str, found: dict[str, list[float]]) -> float:
     """The score of the nth best box; for an exact count, less that of a box too many."""
     label, number = question.replace(">=", "==").split("==")
     last, next_best = [*found[label][int(number) - 1 :], 0.0, 0.0][:2]
     return last * (1 - next_best) if "==" in question else last
-
-
-def fetch_detector() -> str:
-    """The folder of the detector's files, downloaded if need be."""
-    return str([hub_file(DETECTOR, name) for name in _FILES][-1].parent)
 
 
 def _label_of(target: str, noun: str) -> tuple[str, bool] | None:
@@ -102,7 +127,7 @@ def _detect(image: bytes, labels: set[str]) -> dict[str, list[float]]:
 def _load() -> tuple[Any, Any]:
     from transformers import AutoImageProcessor, AutoModelForObjectDetection, logging
 
-    folder = fetch_detector()
+    folder = Detector.fetch()
     logging.set_verbosity_error()  # its checkpoint has unused batch-norm counters
     logging.disable_progress_bar()
     model = AutoModelForObjectDetection.from_pretrained(folder).eval()

@@ -1,4 +1,4 @@
-"""The two ways of asking a vision-language model about claims."""
+"""A vision-language model as a judge, asked in one of two ways."""
 
 import asyncio
 import json
@@ -6,9 +6,10 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from recap.audit.claims.claim import Claim
+from recap.audit.claims.claim import CLAIM_TYPES, Claim
 from recap.audit.judges.panel import JudgeSpec
-from recap.audit.judges.presets import judge_preset
+from recap.audit.judges.presets import JudgePreset, judge_preset
+from recap.audit.judges.scorer import Scorer
 from recap.audit.judges.verdict import Thresholds
 from recap.engines.fleet import Fleet
 from recap.engines.interface import Engine, Request, Sampling
@@ -18,13 +19,15 @@ from recap.settings.judge import JudgeSettings
 
 log = logging.getLogger(__name__)
 
-PAPER_THRESHOLDS = Thresholds(firm_below=0.0, no_below=0.25, yes_from=0.75, even_at=0.5)
+_PAPER_THRESHOLDS = Thresholds(firm_below=0.0, no_below=0.25, yes_from=0.75, even_at=0.5)
 _PAPER_ANSWERS = {"yes": 1.0, "no": 0.0, "uncertain": 0.5}
 _PAPER_REPLY_TOKENS = 400
 _PAPER_QUESTIONS = 32  # as many answers as surely fit in a reply
 
 
-class _ModelScorer:
+class ModelScorer(Scorer):
+    kind = "vlm"
+
     def __init__(self, spec: JudgeSpec, fleet: Fleet, settings: JudgeSettings) -> None:
         self._spec = spec
         self._fleet = fleet
@@ -32,6 +35,20 @@ class _ModelScorer:
         self._identity = ""
         self._identifying = asyncio.Lock()
         self.capacity = 4
+
+    @classmethod
+    def open(cls, spec: JudgeSpec, fleet: Fleet, settings: JudgeSettings) -> Scorer:
+        return (PaperScorer if spec.protocol == "paper" else LogitScorer)(spec, fleet, settings)
+
+    @classmethod
+    def preset_for(cls, spec: JudgeSpec) -> JudgePreset:
+        if spec.protocol == "paper":
+            return JudgePreset(dict.fromkeys(CLAIM_TYPES, _PAPER_THRESHOLDS))
+        return judge_preset(spec.model)
+
+    @classmethod
+    async def reserve(cls, spec: JudgeSpec, fleet: Fleet) -> None:
+        await fleet.engine(spec.model, spec.url)
 
     async def identity(self) -> str:
         async with self._identifying:
@@ -52,7 +69,10 @@ class _ModelScorer:
         return engine
 
 
-class LogitScorer(_ModelScorer):
+KIND = ModelScorer
+
+
+class LogitScorer(ModelScorer):
     """One question a claim, on an image that is encoded once; P(yes) is read from the logits."""
 
     _warned = False
@@ -72,7 +92,7 @@ class LogitScorer(_ModelScorer):
         return scores
 
 
-class PaperScorer(_ModelScorer):
+class PaperScorer(ModelScorer):
     """All of a caption's questions in one request, answered yes, no or uncertain in JSON."""
 
     def question(self, claim: Claim) -> str:
