@@ -169,19 +169,17 @@ class _Undoing:
     def _restore_rows(self, saved: SavedFile, path: Path, keys: set[str], untouched: bool) -> None:
         """In an index file, put back each caption that is still as the repair wrote it."""
         folder = self._read_folder() if saved.path in self._indexes else None
-        back: dict[str, str] = {}
+        back: dict[str, str | None] = {}
+        added = set(saved.added)
         for key in sorted(keys):
             change, entry = self.changes[key], folder.by_key.get(key) if folder else None
             is_row = entry is not None and entry.row is not None and entry.writable
             name = f"{saved.path} ({key})" if is_row else saved.path
-            if (
-                entry
-                and is_row
-                and change.before
-                and entry.caption in (change.after, change.before)
-            ):
-                back[key] = change.before
-                self._result.restored.append(name)
+            if entry and entry.source is None and key in added:
+                self.undone.add(key)  # its row has gone already
+            elif entry and is_row and entry.caption in (change.after, change.before):
+                back[key] = None if key in added else change.before or ""
+                (self._result.removed if key in added else self._result.restored).append(name)
             else:
                 original = self._history.original(self.record, saved)
                 self._result.kept[name] = str(original) if saved.before else ""

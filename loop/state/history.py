@@ -90,6 +90,9 @@ class History:
             for change in changes:
                 keys[folder.caption_path(entries[change.key])].append(change.key)
             self._keep_originals(record, previous, writes, keys)
+            for path, saved in zip(writes, record.files, strict=True):
+                if str(path) in folder.indexes:
+                    saved.added = [key for key in saved.keys if entries[key].row is None]
             self._write(record, writes)
         return Saved(str(self.path_of(record.run)), record.run, skipped)
 

@@ -64,6 +64,7 @@ class SavedFile(msgspec.Struct, omit_defaults=True):
     link: str | None = None  # where the original pointed, if it was a symbolic link
     state: Literal["changed", "undone", "edited"] = "changed"
     save: int = 1  # the save that kept the original
+    added: list[str] = []  # keys that had no row in this index
 
     def leads_to(self, digest: str | None) -> bool:
         """Tell whether only recap has written to the file between its original and this content."""
@@ -97,6 +98,7 @@ class Record(msgspec.Struct, kw_only=True):
                 if (earlier := files.get(saved.path)) and earlier.leads_to(saved.before):
                     earlier.after += saved.after
                     earlier.keys += saved.keys
+                    earlier.added += saved.added
                 else:
                     files[saved.path] = saved
                     self.files.append(saved)

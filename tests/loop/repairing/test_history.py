@@ -60,7 +60,7 @@ def test_what_changed_on_disk_is_left_alone(make_set, captions_in):
     assert captions_in(folder) == ["A", "mine", "mine too", "F"]
 
 
-def test_a_row_added_meanwhile_stays(make_set):
+def test_a_row_added_meanwhile_outlasts_the_save_and_its_undo(make_set):
     folder = make_set([None] * 4)
     index = folder / "metadata.jsonl"
     index.write_text(row(0, "a"))
@@ -70,6 +70,18 @@ def test_a_row_added_meanwhile_stays(make_set):
     saved = history.save_captions([changed(2, None, "C"), changed(3, None, "D")], LAYOUT, job="job")
     assert list(saved.skipped) == ["2"]
     assert index.read_text() == row(2, "mine") + row(0, "a") + row(1, "B") + row(3, "D")
+    assert not undo(folder).kept
+    assert index.read_text() == row(2, "mine") + row(0, "a")
+
+
+def test_undo_keeps_a_row_that_only_lacked_its_caption(make_set):
+    folder = make_set([None] * 3)
+    index = folder / "metadata.jsonl"
+    index.write_text(row(0, "a") + row(1, None))
+    save(folder, changed(1, None, "B"))
+    index.write_text(index.read_text() + row(2, "mine"))
+    undo(folder)
+    assert index.read_text() == row(0, "a") + row(1, "") + row(2, "mine")
 
 
 def test_many_saves_list_the_folder_once_and_keep_an_index_once(make_set, snapshot, monkeypatch):
