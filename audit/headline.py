@@ -58,7 +58,7 @@ class Facts:
     results: Sequence[Report] = ()
     claims: Report | None = None
     fixes: Sequence[Report] = ()  # the LoRA findings, gravest first
-    fused: Sequence[str] = ()
+    fused: Mapping[str, str] = field(default_factory=dict)  # each term with its severity
     critical: int = 0
     warnings: int = 0
     failed: int = 0  # samples
@@ -138,19 +138,27 @@ def facts_of(report: Report) -> Facts:
             partial=run["partial"],
         )
     about, summary = report.get("input", {}), report.get("summary", {})
-    terms = report.get("df", {}).get("primary", [])
     return Facts(
         "audit",
         report["verdicts"],
         report["claims"],
         [fix for fix in report.get("fixes", []) if fix["severity"] != "INFO"],
-        [row["thing"] for row in terms if row["severity"] in ("CRITICAL", "WARNING")],
+        {term: row["severity"] for term, row in fused_rows(report).items()},
         summary.get("critical", 0),
         summary.get("warning", 0),
         failed=about.get("failed_rows", 0),
         bad_records=about.get("bad_records", 0),
         partial=about.get("partial", False),
     )
+
+
+def fused_rows(audit: Report) -> dict[str, Report]:
+    """Pick the CRITICAL and WARNING rows of an audit's term table, by the thing that each names."""
+    rows: dict[str, Report] = {}
+    for row in audit.get("df", {}).get("primary", []):
+        if row["severity"] in ("CRITICAL", "WARNING"):
+            rows.setdefault(row.get("thing", row["term"]), row)
+    return rows
 
 
 def gravest_first(results: Sequence[Report]) -> list[Report]:
@@ -173,7 +181,7 @@ def _of_repair(report: Report) -> Facts:
         after["verdicts"],
         after["claims"],
         lora.get("fixes", ()),
-        list(lora.get("fused", ())),
+        {term: row["severity"] for term, row in lora.get("fused", {}).items()},
         lora.get("critical", 0),
         lora.get("warning", 0),
         failed=report.get("failed", 0),

@@ -129,11 +129,31 @@ WORDINGS = {
     for fault in FAULTS.values()
 }
 
+_MEANINGS = {
+    "eligibility": "Captions long enough to fill the window: the first words, which are measured.",
+    "opening_collision": "Pairs of captions that start with the same three words.",
+    "prefix_mass_raw": "Captions that start with one of the 100 commonest five-word starts.",
+    "prefix_mass_content": "The same for the words after articles and frames.",
+    "distinct_3": "The share of three-word phrases that are different ones. Higher is more varied.",
+    "jsd": "How far the word pairs are from those of real prompts. Lower is closer.",
+    "claims_per_caption": "Statements that the image can prove true or false.",
+    "supported_per_caption": "Claims of a caption that the judge sees in the image.",
+    "risk": "The share of the checked claims that the judge rejects.",
+}
+
 
 def advice(figure: str, command: str = "audit") -> str:
     """Say what to do about a missed target, once this command has run."""
     wording = WORDINGS[figure]
     return _ONCE_TRIED[command] if command in wording.tried_by else wording.advice
+
+
+def meaning(figure: str) -> str:
+    """Explain a figure without a value, for a table or plot that holds several."""
+    if figure in _MEANINGS or figure not in WORDINGS:
+        return _MEANINGS.get(figure, "")
+    says = WORDINGS[figure].says
+    return says.replace("{}", "Captions that") if says.startswith("{}") else ""
 
 
 def says(result: Mapping[str, Any]) -> str:
@@ -143,9 +163,13 @@ def says(result: Mapping[str, Any]) -> str:
     return WORDINGS[result["figure"]].says.format(shown(result["figure"], result["value"]))
 
 
+def model_name(model: str) -> str:
+    """Name a model without its owner or folder."""
+    return model.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
 def judge_name(judge: Mapping[str, Any]) -> str:
-    """Name a judge by its model, without the owner or folder."""
-    return str(judge["model"]).replace("\\", "/").rstrip("/").rpartition("/")[2]
+    return model_name(judge["model"])
 
 
 def set_letter(place: int) -> str:

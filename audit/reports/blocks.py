@@ -52,6 +52,7 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[Text]]
     right: Sequence[int] = ()
+    remarks: Sequence[str] = ()  # one for each row, which a page shows under its first cell
 
 
 Table = Grid

@@ -42,7 +42,7 @@ def claims_blocks(claims: Figures) -> list[Block]:
     """Lay out a `claims` object in full."""
     blocks: list[Block] = [Heading("Claims"), Paragraph(_density(claims))]
     if claims["judges"]:
-        blocks.append(_judge_table(claims["judges"]))
+        blocks.append(judge_grid(claims["judges"]))
     if said := coverage_sentence(claims):
         blocks.append(Paragraph(said))
     if claims["cross_family"]:
@@ -90,34 +90,32 @@ def _short_name(judge: Figures, judges: Sequence[Figures]) -> str:
     return name if names.count(name) == 1 else str(judge["name"])
 
 
-def _judge_table(judges: Sequence[Figures]) -> Grid:
+def judge_grid(judges: Sequence[Figures]) -> Grid:
+    """Tabulate each judge's figures, and how far it can be trusted on this set."""
     rows: list[list[Text]] = []
     for judge in judges:
-        marks = {", the captioner's": judge["same_family"], ", steered": judge["steered"]}
         asked = judge["covered"] + judge["abstained"] + judge["failed"]
+        decoys = judge.get("decoys")
         rows.append(
             [
                 _short_name(judge, judges),
-                judge["family"] + "".join(mark for mark, applies in marks.items() if applies),
-                _figure(judge, "supported_per_caption", 1),
-                _share(judge, "risk"),
-                shown("risk", judge["uncertain"]),
                 f"{judge['covered']:,} of {asked:,}",
-                f"{judge['decoys_caught']:.0%} of {judge['decoys']:,}"
-                if judge.get("decoys")
-                else "-",
+                _share(judge, "risk"),
+                _figure(judge, "supported_per_caption", 1),
+                f"{judge['decoys_caught']:.0%} of {decoys:,}" if decoys else "-",
+                _standing(judge),
             ]
         )
-    header = [
-        "judge",
-        "family",
-        "supported",
-        "risk",
-        "uncertain",
-        "claims covered",
-        "decoys caught",
-    ]
-    return Grid(header, rows, right=range(2, 7))
+    header = ["judge", "claims checked", "rejected", "supported", "decoys caught", "standing"]
+    return Grid(header, rows, range(1, 5), [judge.get("limits", "") for judge in judges])
+
+
+def _standing(judge: Figures) -> Span:
+    if judge.get("set_aside"):
+        return Span("set aside", "bad")
+    if judge["steered"] or judge["same_family"]:
+        return Span("steered the repairs" if judge["steered"] else "the captioner's family", "warn")
+    return Span("independent", "good")
 
 
 def _cross_family(cross: Figures) -> str:

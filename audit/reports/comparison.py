@@ -10,7 +10,7 @@ from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, S
 from recap.audit.reports.sections import loss_blocks
 from recap.audit.reports.summary import MORE, clipped, headline_block
 from recap.audit.targets import fewest_captions
-from recap.audit.wording import WORDINGS, label, set_letter, shown
+from recap.audit.wording import WORDINGS, label, meaning, set_letter, shown
 from recap.settings.lora import LoraSettings
 
 Figures = Mapping[str, Any]
@@ -34,16 +34,22 @@ def comparison_blocks(report: Figures, settings: LoraSettings, verbose: bool) ->
     return [*blocks, *_notes(comparison, marks), *_sweep(comparison, marks), dim(MORE)]
 
 
-def comparison_details(report: Figures, settings: LoraSettings) -> list[Block]:
+def comparison_details(
+    report: Figures, settings: LoraSettings, with_sets: bool = True
+) -> list[Block]:
     """Lay out every figure of a comparison."""
     comparison, reports, marks = report["comparison"], report["compare"], _marks(report)
-    blocks = [*_sets(report), *(block for each in reports for block in loss_blocks(each))]
+    blocks = _sets(report) if with_sets else [Paragraph(_matching(comparison))]
+    blocks += (block for each in reports for block in loss_blocks(each))
     if all("meta" in each for each in reports):
         from recap.audit.reports.lora import lora_comparison_blocks
 
         blocks += lora_comparison_blocks(reports, settings)
     if comparison["figures"]:
-        blocks += [Heading("Side by side"), *_figures(comparison, marks)]
+        blocks += [
+            Heading("Side by side" if with_sets else "Figures"),
+            *_figures(comparison, marks),
+        ]
         blocks += [*_notes(comparison, marks), *_sweep(comparison, marks)]
     return [*blocks, dim(report["signature"])]
 
@@ -141,7 +147,8 @@ def _table(rows: Sequence[Figures], marks: Sequence[str], *, with_differences: b
         ]
         for row in rows
     ]
-    return Grid(header, cells, range(1, len(header) - 1))
+    remarks = [meaning(row["figure"]) for row in rows]
+    return Grid(header, cells, range(1, len(header) - 1), remarks)
 
 
 def _from_first(row: Figures) -> list[str]:

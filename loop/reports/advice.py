@@ -21,6 +21,23 @@ _MOST_NAMES = 8
 
 def next_steps(report: Report) -> Iterator[str]:
     """List what the repair could not settle."""
+    yield from loose_ends(report)
+    lora = report["after"]["lora"] or {"fixes": [], "fused": {}}
+    yield from _findings(lora["fixes"], "CRITICAL")
+    yield from _fused_terms(lora["fused"], report["fused"])
+    yield from _missed_targets(report)
+    yield from _findings(lora["fixes"], "WARNING")
+    if report["suggestions"]:
+        yield on_suggestions(report)
+
+
+def on_suggestions(report: Report) -> str:
+    how = "" if report["plan"] else ": one by one in `recap review`, or all with --accept"
+    return f"Decide on {counted(len(report['suggestions']), 'suggestion')}{how}."
+
+
+def loose_ends(report: Report) -> Iterator[str]:
+    """List what only the repair knows of, and an audit of its result would not show."""
     if caches := report["stale_caches"]:
         yield (
             f"Delete {counted(len(caches), 'text cache')} before training, or the trainer goes on "
@@ -38,14 +55,6 @@ def next_steps(report: Report) -> Iterator[str]:
         causes.setdefault(why, []).append(key)
     for why, keys in list(causes.items())[:_MOST_NAMES]:
         yield f"Left alone: {some(keys, _MOST_NAMES)} ({why})."
-    lora = report["after"]["lora"] or {"fixes": [], "fused": {}}
-    yield from _findings(lora["fixes"], "CRITICAL")
-    yield from _fused_terms(lora["fused"], report["fused"])
-    yield from _missed_targets(report)
-    yield from _findings(lora["fixes"], "WARNING")
-    if count := len(report["suggestions"]):
-        how = "" if report["plan"] else ": one by one in `recap review`, or all with --accept"
-        yield f"Decide on {counted(count, 'suggestion')}{how}."
 
 
 def is_setting(term: str) -> bool:

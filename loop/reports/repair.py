@@ -3,24 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from recap.audit.gallery import Gallery
+from recap.audit.gallery import MOST_TERMS, Gallery
 from recap.audit.lora.findings import counted, some
 from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, dim
 from recap.audit.reports.claims import claims_blocks, claims_summary
+from recap.audit.reports.diffs import diff_spans
 from recap.audit.reports.lora import remembered_blocks
 from recap.audit.reports.summary import MORE, clipped, headline_block
 from recap.audit.reports.verdicts import STATUS, target_of
 from recap.audit.targets import falls_short, is_meaningful
 from recap.audit.wording import judge_name, label, shown
-from recap.loop.reports.advice import next_steps
-from recap.loop.reports.rounds import loop_blocks
+from recap.loop.reports.advice import loose_ends, next_steps, on_suggestions
+from recap.loop.reports.rounds import loop_blocks, steering_judges
 from recap.loop.reports.run import error_blocks, stage_blocks
-from recap.text.diffs import word_diff
 
 Report = Mapping[str, Any]
 
 _MOST_ENTRIES, _MOST_STEPS = 500, 3
-_CONTEXT = 6  # unchanged words shown on each side of a change
 _DIFF_LENGTH = 160  # characters of a diff in a summary
 _ALWAYS_SHOWN = (
     *("frame_rate", "opening_collision", "distinct_3", "jsd", "rep_4"),
@@ -47,22 +46,42 @@ def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
 
 
 def repair_page(report: Report, gallery: Gallery) -> str:
-    from recap.audit.reports.html.page import Page
+    from recap.audit.reports.html import plots
+    from recap.audit.reports.html.page import Task, plot_grid, set_page
+    from recap.audit.reports.html.terms import FusedTerm
 
-    before, after = report["before"], report["after"]
-    first = {result["figure"]: result["value"] for result in before["verdicts"]}
+    after = report["after"]
+    subject = f"{counted(report['changed'], 'caption')} changed in {some(report['inputs'], 3)}"
+    details = _details({**report, "page": None})
+    page = set_page("Caption repair", subject, report, gallery, details)
+    page.edits_first = True
+    page.tasks = [*page.tasks, *map(Task, loose_ends(report))]
+    if report["suggestions"]:
+        page.tasks.append(Task(on_suggestions(report), show="has a suggestion"))
+    captions, fused = after["surface"]["captions"], (after["lora"] or {}).get("fused", {})
+    page.terms = [
+        FusedTerm(term, row["severity"], round(row["share"] * captions), captions, judged)
+        if (row := fused.get(term))
+        else FusedTerm(term, None, None, captions, judged)
+        for term, judged in (dict.fromkeys(fused) | report["fused"]).items()
+    ][:MOST_TERMS]
+    trace, judge = _trace(report)
+    page.rounds = plot_grid(plots.rounds(trace, after["verdicts"], judge))
+    return page.render()
+
+
+def _trace(report: Report) -> tuple[Mapping[str, Sequence[float]], str]:
+    """Give each figure round by round, or else before and after, and name the judge."""
+    claims = report["after"]["claims"]
+    if len(report["loop"]["rounds"]) > 1 and report["loop"]["trace"]:
+        return report["loop"]["trace"], steering_judges(claims)
+    first = {result["figure"]: result["value"] for result in report["before"]["verdicts"]}
     moved = {
         result["figure"]: [first[result["figure"]], result["value"]]
-        for result in after["verdicts"]
+        for result in report["after"]["verdicts"]
         if is_meaningful(result) and first.get(result["figure"]) is not None
     }
-    trace = report["loop"]["trace"] if len(report["loop"]["rounds"]) > 1 else None
-    terms = {**(after["lora"] or {}).get("fused", {}), **report["fused"]}
-    fused = {term: report["fused"].get(term) for term in terms}
-    subject = f"{counted(report['changed'], 'caption')} changed in {some(report['inputs'], 3)}"
-    loop = {"before": before, "trace": trace or moved}
-    page = Page("Caption repair", subject, after, gallery, loop, fused)
-    return page.render(_details({**report, "page": None}))
+    return moved, judge_name(claims["final"]) if claims and claims["final"] else ""
 
 
 def _details(report: Report) -> list[Block]:
@@ -109,18 +128,7 @@ def _start_of(spans: Iterator[Span]) -> Iterator[Span]:
 
 
 def _diff(entry: Report) -> Iterator[Span]:
-    pieces = word_diff(*(" ".join((entry[side] or "").split()) for side in ("before", "after")))
-    for place, (kind, text) in enumerate(pieces):
-        gap, text = " " * text[:1].isspace(), " ".join(text.split())
-        if kind == "same":
-            words = text.split(" ")
-            head = words[:_CONTEXT] if place else []
-            tail = words[-_CONTEXT:] if place < len(pieces) - 1 else []
-            is_long = len(words) > len(head) + len(tail) + _CONTEXT
-            yield Span(gap + (" ".join([*head, "...", *tail]) if is_long else text))
-        else:
-            replaces = kind == "added" and place > 0 and pieces[place - 1][0] == "removed"
-            yield from (Span("" if replaces else gap), Span(text, kind))
+    return diff_spans(entry["before"], entry["after"])
 
 
 def _before_and_after(report: Report) -> list[Block]:

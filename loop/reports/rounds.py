@@ -61,6 +61,12 @@ def loop_blocks(loop: Figures, surface: Figures | None = None) -> list[Block]:
     return [*blocks, Paragraph(f"The loop stopped because {'; '.join(reasons)}.")]
 
 
+def steering_judges(claims: Figures | None) -> str:
+    """Name the judges whose figures a loop's trace holds."""
+    names = [judge_name(one) for one in (claims["judges"] if claims else ()) if one["steered"]]
+    return f"{' and '.join(names) or 'the judge'}, which steered"
+
+
 def _by(figure: str, loop: Figures) -> str:
     if figure not in _JUDGED:
         return ""

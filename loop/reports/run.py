@@ -10,7 +10,7 @@ from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, S
 from recap.audit.reports.claims import claims_blocks, claims_summary
 from recap.audit.reports.summary import MORE, caption_blocks, headline_block
 from recap.audit.reports.verdicts import verdict_blocks, verdict_summary
-from recap.loop.reports.rounds import loop_blocks
+from recap.loop.reports.rounds import loop_blocks, steering_judges
 
 Report = Mapping[str, Any]
 
@@ -30,12 +30,15 @@ def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
 
 
 def run_page(report: Report, gallery: Gallery) -> str:
-    from recap.audit.reports.html.page import Page
+    from recap.audit.reports.html import plots
+    from recap.audit.reports.html.page import plot_grid, set_page
 
     run = report["run"]
     subject = f"{counted(run['captioned'], 'caption')} by {run['model']}"
-    page = Page("Captioning run", subject, report, gallery, report["loop"])
-    return page.render(_details(report))
+    page = set_page("Captioning run", subject, report, gallery, _details(report))
+    judge = steering_judges(report["claims"])
+    page.rounds = plot_grid(plots.rounds(report["loop"]["trace"], report["verdicts"], judge))
+    return page.render()
 
 
 def error_blocks(run: Report, verbose: bool = True) -> list[Block]:

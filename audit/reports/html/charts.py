@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from recap.audit.lora.findings import counted
 from recap.audit.reports.html.markup import Content, tag
 
 Format = Callable[[float], str]
@@ -79,7 +80,7 @@ class Frame:
 
 
 def ticks(values: Iterable[float], most_steps: float = 4.5) -> list[float]:
-    """A few round numbers that span the values."""
+    """Choose a few round numbers that span the values."""
     low, *_, high = sorted([*(values := list(values)), values[0]])
     span = (high - low) or abs(high) or 1
     power = 10 ** math.floor(math.log10(span / 4))
@@ -100,7 +101,7 @@ def legend(names: Mapping[int, str]) -> Markup:
 
 
 def bars(rows: Sequence[Bar], most: float, series: int = 0) -> Markup:
-    """In HTML and not SVG, so that long labels wrap."""
+    """Draw bars, in HTML and not SVG so that long labels wrap."""
 
     def row(bar: Bar) -> Markup:
         width = f"width:{100 * bar.value / (most or 1):.1f}%"
@@ -113,7 +114,7 @@ def bars(rows: Sequence[Bar], most: float, series: int = 0) -> Markup:
 def histogram(
     counts: Mapping[int, int], unit: str, limit: int, limit_name: str, most: int
 ) -> Markup:
-    """Lengths past `most` go in the last bar."""
+    """Draw a histogram. Lengths past `most` go in the last bar."""
     width = max(1, math.ceil(most / 30))
     bins = [0] * (most // width + 1)
     for length, count in counts.items():
@@ -122,7 +123,7 @@ def histogram(
     marks: list[Content] = [
         tag(
             "rect",
-            tag("title", f"{count:,} captions from {place * width + 1} {unit}"),
+            tag("title", f"{counted(count, 'caption')} from {place * width + 1} {unit}"),
             x=frame.x(place * width),
             y=frame.y(count),
             width=round(0.85 * (frame.x(width) - frame.x(0)), 1),

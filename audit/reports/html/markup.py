@@ -1,6 +1,6 @@
 """HTML that is safe by construction: a string is text unless `tag` made it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup, escape
 
@@ -9,18 +9,17 @@ from recap.text.terminal import printable
 
 Content = str | Iterable["Content"] | None
 
-_VOID = frozenset({"img", "input", "meta", "br"})
+_TAGS = {"code": "code", "removed": "del", "added": "ins"}
 
 
 def tag(element: str, *content: Content, **attributes: object) -> Markup:
-    """`class_` and `aria_label` stand for `class` and `aria-label`. None leaves one out."""
+    """Write an element. `class_` stands for `class`, and None leaves an attribute out."""
     written = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{_text(str(value))}"'
         for name, value in attributes.items()
         if value is not None
     )
-    closing = "" if element in _VOID else f"{joined(content)}</{element}>"
-    return Markup(f"<{element}{written}>{closing}")
+    return Markup(f"<{element}{written}>{joined(content)}</{element}>")
 
 
 def joined(content: Content) -> str:
@@ -29,12 +28,18 @@ def joined(content: Content) -> str:
     return _text(content) if isinstance(content, str) else "".join(map(joined, content))
 
 
+def with_code(text: str) -> Markup:
+    """Set what recap's own advice puts in backticks as code."""
+    parts = (tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`")))
+    return Markup(joined(parts))
+
+
 def inline(text: Text) -> list[Content]:
     return [
         span.text
         if span.style == "plain"
-        else tag("code", span.text)
-        if span.style == "code"
+        else tag(_TAGS[span.style], span.text)
+        if span.style in _TAGS
         else tag("span", span.text, class_=span.style)
         for span in spans(text)
     ]
@@ -48,16 +53,24 @@ def block_html(block: Block) -> Markup:
             return tag("p", inline(text))
         case Items(items, numbered):
             return tag("ol" if numbered else "ul", (tag("li", inline(item)) for item in items))
-        case Grid(header, rows, right):
+        case Grid():
+            return _table(block)
 
-            def line(cell: str, texts: Iterable[Text]) -> Markup:
-                sides = ("right" if place in right else None for place in range(len(header)))
-                cells = zip(texts, sides, strict=False)
-                return tag("tr", (tag(cell, inline(text), class_=side) for text, side in cells))
 
-            body = tag("tbody", (line("td", row) for row in rows))
-            table = tag("table", tag("thead", line("th", header)), body)
-            return tag("div", table, class_="scroll", tabindex=0)
+def _table(grid: Grid) -> Markup:
+    """Write a table. Each cell carries its heading, for screens too narrow for the columns."""
+    sides = ["right" if place in grid.right else None for place in range(len(grid.header))]
+
+    def row(texts: Sequence[Text], remark: str) -> Markup:
+        contents: list[Content] = list(map(inline, texts))
+        contents[0] = contents[0], tag("small", remark) if remark else None
+        cells = zip(contents, sides, grid.header, strict=True)
+        return tag("tr", (tag("td", c, class_=side, data_label=name) for c, side, name in cells))
+
+    head = (tag("th", name, class_=side) for name, side in zip(grid.header, sides, strict=True))
+    rows = map(row, grid.rows, grid.remarks or [""] * len(grid.rows))
+    table = tag("table", tag("thead", tag("tr", head)), tag("tbody", rows))
+    return tag("div", table, class_="scroll wide" if len(sides) > 3 else "scroll", tabindex=0)
 
 
 def _text(text: str) -> str:

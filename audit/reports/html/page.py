@@ -1,105 +1,218 @@
-"""The whole page: the verdict, the axes, the plots, the gallery, and then every figure."""
+"""The HTML report: the verdict, what to do, the measures, the gallery, and then every figure."""
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from importlib.resources import files
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import msgspec
 from markupsafe import Markup
 
 from recap import __version__
-from recap.audit.gallery import Gallery
-from recap.audit.reports.blocks import Block
+from recap.audit.gallery import MOST_CARDS, MOST_TERMS, REJECTED, Card, Gallery, choose
+from recap.audit.headline import Facts, Headline, facts_of, fused_rows, gravest_first, headline
+from recap.audit.lora.findings import counted, some
+from recap.audit.reports.blocks import Block, Grid
+from recap.audit.reports.claims import judge_grid
 from recap.audit.reports.comparison import comparison_details
 from recap.audit.reports.html import plots
-from recap.audit.reports.html.axes import axes
-from recap.audit.reports.html.cards import fused_section, gallery_section
-from recap.audit.reports.html.markup import Content, block_html, joined, tag
+from recap.audit.reports.html.cards import filters
+from recap.audit.reports.html.markup import tag
+from recap.audit.reports.html.measures import measures
+from recap.audit.reports.html.templates import environment, script, stylesheet
+from recap.audit.reports.html.terms import FusedTerm
 from recap.audit.reports.sections import detail_blocks
-from recap.audit.wording import label
+from recap.audit.reports.summary import STYLES
+from recap.audit.targets import falls_short
+from recap.audit.wording import advice, label, says, set_letter
 from recap.settings.audit import DEFAULT_BUDGET
 from recap.settings.lora import LoraSettings
+from recap.text.faults import FAULTS
 
 Figures = Mapping[str, Any]
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_MOST_ADVICE = 5
-_MOST_TERMS = 12
+MOST_BYTES = 9_300_000  # of cards, so that a page stays under 10 MB
+_FILTERS = {fault.figure: fault.label for fault in FAULTS.values()} | {"risk": str(REJECTED)}
+
+
+class Task(NamedTuple):
+    """Something left to do. `show` names the gallery's filter, or the section, that shows it."""
+
+    text: str
+    title: str = ""
+    level: str = ""
+    style: str = "warn"
+    show: str = ""
 
 
 @dataclass
 class Page:
+    """What `page.html` shows. An empty section is left out."""
+
     title: str
     subject: str
-    report: Figures  # with `verdicts`, `surface` and `claims`
+    headline: Headline
     gallery: Gallery
-    loop: Figures = field(default_factory=dict)
-    fused: Mapping[str, Figures | None] = field(default_factory=dict)
+    captions: int  # in the whole set
+    details: Sequence[Block]
+    measures: Markup | None = None
+    plots: Markup | None = None
+    tasks: Sequence[Task] = ()
+    terms: Sequence[FusedTerm] = ()
+    judges: Grid | None = None
+    rounds: Markup | None = None
+    shards: Markup | None = None
+    sets: Mapping[str, tuple[str, Headline]] | None = None
+    edits_first: bool = False
 
-    def render(self, details: Iterable[Block]) -> str:
-        report, sets = self.report, {"": self.report}
-        gallery, cards = gallery_section(self.gallery, _captions(report))
-        before = self.loop.get("before", {}).get("claims")
-        claims = {"before repair": before, "after repair" * bool(before): report["claims"]}
-        charts = [
-            *plots.openings(sets),
-            *plots.lengths({"": self.gallery}, report["surface"].get("budget", DEFAULT_BUDGET)),
-            *plots.claim_types(sets),
-            *plots.support_and_risk(claims),
-        ]
-        sections = {
-            "The five axes": axes(report),
-            "Plots": _grid(charts),
-            "Over the repairs": _grid(plots.rounds(self.loop.get("trace", {}), report["verdicts"])),
-            "Shards": _grid(plots.shards(report.get("shards", []))),
-            "Fused terms": fused_section(dict(list(self.fused.items())[:_MOST_TERMS]), cards),
-            "Gallery": gallery if cards else None,
-            "Every figure": list(map(block_html, details)),
-        }
-        return _document(self.title, self.subject, _verdict(report), sections)
+    def render(self) -> str:
+        templates = environment()
+        draw = templates.get_template("card.html").module.card  # type: ignore[attr-defined]
+        cards: list[Card] = []
+        drawn, size = [], 0
+        for card in self.gallery.cards:
+            html = draw(card, f"card-{len(cards)}", open=self.edits_first)
+            if size + len(html.encode()) <= MOST_BYTES:
+                size += len(html.encode())
+                cards.append(card)
+                drawn.append(html)
+        counts = Counter(found for card in cards for found in filters(card))
+        groups: dict[str, list[str]] = {}
+        for (heading, name), _ in counts.most_common():
+            groups.setdefault(heading, []).append(name)
+        code = script("zoom.js", "page.js")
+        page = templates.get_template("page.html").render(
+            page=self,
+            cards=cards,
+            drawn=Markup("").join(drawn),
+            chosen=self._chosen(len(cards)),
+            filter_groups=groups,
+            filter_counts={name: count for (_, name), count in counts.items()},
+            style=stylesheet("base.css", "card.css", "page.css"),
+            script=code,
+            digest=base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
+            version=__version__,
+            STYLES=STYLES,
+        )
+        return page.lstrip() + "\n"
+
+    def _chosen(self, shown: int) -> str:
+        if shown >= self.captions:
+            return f"All {shown:,} captions." if shown > 1 else "The only caption."
+        seen = self.gallery.seen
+        among = f"a sample of {seen:,} of the " * (shown < seen < self.captions)
+        edits = ", the most changed" * any(card.changed for card in self.gallery.cards)
+        how = f": the worst{edits}, and examples of each finding" * (shown < seen)
+        return f"{shown:,} of {among}{self.captions:,} captions{how}."
+
+
+def set_page(
+    title: str, subject: str, report: Figures, gallery: Gallery, details: Sequence[Block]
+) -> Page:
+    """Fill in the page of one set, from the report of an audit, a run or a repair."""
+    figures = report.get("after", report)
+    sets, claims = {"": figures}, figures["claims"]
+    before = (report.get("before") or report.get("loop", {}).get("before") or {}).get("claims")
+    charts = [
+        *plots.openings(sets),
+        *plots.lengths({"": gallery}, figures["surface"].get("budget", DEFAULT_BUDGET)),
+        *plots.claim_types(sets),
+        *plots.support_and_risk({"before repair": before, "after repair" * bool(before): claims}),
+    ]
+    return Page(
+        title,
+        subject,
+        headline(report),
+        gallery,
+        _captions(figures),
+        details,
+        measures(figures),
+        plot_grid(charts),
+        list(_tasks(facts_of(report))),
+        judges=judge_grid(claims["judges"]) if claims and claims["judges"] else None,
+        shards=plot_grid(plots.shards(figures.get("shards", []))),
+    )
 
 
 def audit_page(report: Figures, settings: LoraSettings) -> str:
     if "compare" in report:
-        return _comparison_page(report, comparison_details(report, settings))
+        return _comparison_page(report, settings).render()
+    subject = f"{counted(_captions(report), 'caption')} in {report['input']['name']}"
     details = detail_blocks(report, settings)
+    page = set_page("Caption audit", subject, report, _gallery(report), details)
     judged = {found["term"]: found for found in (report["claims"] or {}).get("fused_terms", [])}
-    fused = {term: judged.get(term) for term in _fused_terms(report)}
-    subject = f"{_captions(report):,} captions in {report['input']['name']}"
-    return Page("Caption audit", subject, report, _gallery(report), fused=fused).render(details)
+    table = report.get("df", {})
+    page.terms = [
+        FusedTerm(name, row["severity"], row["df"], table["n_captions"], judged.get(name))
+        for name, row in fused_rows(report).items()
+    ][:MOST_TERMS]
+    return page.render()
 
 
-def _comparison_page(report: Figures, details: Sequence[Block]) -> str:
-    sets = {f"{n}. {each['input']['name']}": each for n, each in enumerate(report["compare"], 1)}
-    galleries = {name: _gallery(each) for name, each in sets.items()}
+def plot_grid(charts: Iterable[Markup]) -> Markup | None:
+    return tag("div", drawn, class_="plots") if (drawn := list(charts)) else None
+
+
+def _comparison_page(report: Figures, settings: LoraSettings) -> Page:
+    sets = {set_letter(place): each for place, each in enumerate(report["compare"])}
+    galleries = {letter: _gallery(each) for letter, each in sets.items()}
     together = Gallery()
-    for number, gallery in enumerate(galleries.values(), 1):
-        del gallery.cards[len(gallery.cards) // len(sets) + 1 :]
+    for letter, gallery in galleries.items():
+        gallery.cards = choose(gallery.cards, MOST_CARDS // len(sets))
         for card in gallery.cards:
-            card.key, card.repairs = f"{number}: {card.key}", [f"set {number}"]
+            card.group = letter
         together.merge(gallery)
     charts = [
         plots.openings(sets),
         plots.lengths(galleries, report["comparison"]["budget"]),
         plots.claim_types(sets),
-        plots.support_and_risk({name: each["claims"] for name, each in sets.items()}),
+        plots.support_and_risk({letter: each["claims"] for letter, each in sets.items()}),
     ]
-    sections: dict[str, Content] = {
-        "Side by side": list(map(block_html, details)),
-        "The five axes": [(tag("h3", name), axes(each)) for name, each in sets.items()],
-        "Plots": list(map(_grid, charts)),
-        "Gallery": gallery_section(together, sum(map(_captions, sets.values())))[0],
-    }
-    verdicts = [_verdict(each, name) for name, each in sets.items()]
-    return _document("Caption comparison", f"{len(sets)} sets", verdicts, sections)
+    names = {letter: each["input"]["name"] for letter, each in sets.items()}
+    tiles = (
+        (tag("h3", tag("span", letter, class_="letter"), " ", names[letter]), measures(each))
+        for letter, each in sets.items()
+    )
+    return Page(
+        "Caption comparison",
+        counted(len(sets), "set"),
+        headline(report),
+        together,
+        sum(map(_captions, sets.values())),
+        comparison_details(report, settings, with_sets=False),
+        tag("div", tiles),
+        tag("div", map(plot_grid, charts)),
+        sets={letter: (names[letter], headline(each)) for letter, each in sets.items()},
+    )
 
 
-def _fused_terms(report: Figures) -> list[str]:
-    rows = report.get("df", {}).get("primary", [])
-    return [row["thing"] for row in rows if row["severity"] in ("CRITICAL", "WARNING")]
+def _tasks(facts: Facts) -> Iterator[Task]:
+    yield from _findings(facts, "CRITICAL", "bad")
+    if facts.fused:
+        level = "CRITICAL" if "CRITICAL" in facts.fused.values() else "WARNING"
+        said = f"Most captions hold {some(facts.fused, 8)}."
+        style = "bad" if level == "CRITICAL" else "warn"
+        yield Task(said, counted(len(facts.fused), "fused term"), level, style, "fused-terms")
+    for miss in gravest_first(facts.results):
+        figure = miss["figure"]
+        said = f"{says(miss)} {advice(figure, facts.command)}"
+        yield Task(said, label(figure), "missed", "bad", _FILTERS.get(figure, ""))
+    yield from _findings(facts, "WARNING", "warn")
+    for result in facts.results:
+        figure = result["figure"]
+        if result["status"] == "undecided" and (falls_short(result) or figure == "risk"):
+            yield Task(says(result), label(figure), "undecided", show=_FILTERS.get(figure, ""))
+
+
+def _findings(facts: Facts, severity: str, style: str) -> Iterator[Task]:
+    for fix in facts.fixes:
+        if fix["severity"] == severity:
+            said = f"{fix['effect']} {fix['action']}"
+            title = fix["message"].rstrip(".") + (
+                f": {some(fix['details'], 3)}" if fix["details"] else ""
+            )
+            yield Task(said, title, severity, style, fix["kind"].replace("_", " "))
 
 
 def _captions(report: Figures) -> int:
@@ -107,69 +220,4 @@ def _captions(report: Figures) -> int:
 
 
 def _gallery(report: Figures) -> Gallery:
-    return msgspec.convert(report.get("gallery") or {}, Gallery, str_keys=True)
-
-
-def _grid(charts: Iterable[Markup]) -> Markup | None:
-    return tag("div", drawn, class_="plots") if (drawn := list(charts)) else None
-
-
-def _verdict(report: Figures, name: str = "") -> Markup:
-    counted = [v for v in report["verdicts"] if v["status"] in ("met", "missed")]
-    misses = [v for v in counted if v["status"] == "missed"]
-    lora = report.get("lora") or report.get("summary") or {"critical": 0, "warning": 0}
-    said = (
-        f"{len(misses)} of {len(counted)} targets missed"
-        if misses
-        else f"All {len(counted)} targets met"
-    )
-    if not counted:
-        said = "No caption to measure"
-    if lora["critical"] or lora["warning"]:
-        said = f"{lora['critical']} critical and {lora['warning']} warning findings. {said}"
-    is_bad = lora["critical"] or misses or not counted
-    style, sign = ("bad", "✗") if is_bad else ("warn", "!") if lora["warning"] else ("good", "✓")
-    fixes = [
-        fix for fix in lora.get("fixes") or report.get("fixes", []) if fix["severity"] != "INFO"
-    ]
-    advice = [(fix["severity"], f"{fix['message']}. {fix['action']}") for fix in fixes]
-    if terms := list(lora.get("fused", _fused_terms(report))):
-        advice.insert(0, ("Fused terms", f"most captions hold {', '.join(terms[:8])}."))
-    advice += [(label(miss["figure"]), miss["reading"]) for miss in misses]
-    shown = [] if name else advice[:_MOST_ADVICE]
-    items = [tag("li", tag("b", f"{what}: "), _with_code(text)) for what, text in shown]
-    if shown and (more := len(advice) - len(shown)):
-        items.append(tag("li", tag("a", f"{more} more", href="#every-figure")))
-    headline = tag("p", f"{sign} {name}{': ' * bool(name)}{said}", class_="headline")
-    return tag("div", headline, tag("ul", items) if items else None, class_=f"verdict {style}")
-
-
-def _with_code(text: str) -> Content:
-    return [tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`"))]
-
-
-def _document(title: str, subject: str, verdict: Content, sections: Mapping[str, Content]) -> str:
-    style, script = ((files(__package__) / n).read_text("utf-8") for n in ("page.css", "page.js"))
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"{_POLICY}; script-src 'sha256-{digest}'"
-    anchors = {
-        name: name.lower().replace(" ", "-") for name, content in sections.items() if content
-    }
-    head = [
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=policy),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("meta", name="generator", content=f"recap {__version__}"),
-        tag("title", f"{title}: {subject}"),
-        tag("style", Markup(style)),
-    ]
-    links = (tag("a", name, href=f"#{anchor}") for name, anchor in anchors.items())
-    body = [
-        tag(
-            "header", tag("h1", title), tag("p", subject, class_="dim"), verdict, tag("nav", links)
-        ),
-        tag("main", (tag("section", tag("h2", n), sections[n], id=a) for n, a in anchors.items())),
-        tag("script", Markup(script)),
-    ]
-    page = tag("html", tag("head", head), tag("body", body), lang="en")
-    return f"<!doctype html>\n{joined(page)!s}\n"
+    return Gallery.from_builtins(report.get("gallery") or {})

@@ -9,6 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from recap.audit.gallery import Gallery
+from recap.audit.lora.findings import counted
 from recap.audit.reports.html.charts import (
     Bar,
     Frame,
@@ -20,7 +21,7 @@ from recap.audit.reports.html.charts import (
     ticks,
 )
 from recap.audit.reports.html.markup import Content, tag
-from recap.audit.wording import label, shown
+from recap.audit.wording import capitalized, judge_name, label, meaning, shown
 
 Figures = Mapping[str, Any]
 Sets = Mapping[str, Figures]  # reports by name; one set alone has an empty name
@@ -38,7 +39,9 @@ def openings(sets: Sets) -> Iterator[Markup]:
     for series, (name, rows) in enumerate(zip(sets, common, strict=True)):
         lines = [Bar(row["text"], row["share"], shown("rep_4", row["share"])) for row in rows]
         chart = bars(lines, most, series) if lines else tag("p", "No two captions open alike.")
-        yield figure(_titled("Commonest openings", name), "Share of the captions.", chart)
+        yield figure(
+            _titled("Commonest openings", name), "The share of the captions that start so.", chart
+        )
 
 
 def lengths(galleries: Mapping[str, Gallery], budget: int) -> Iterator[Markup]:
@@ -50,30 +53,36 @@ def lengths(galleries: Mapping[str, Gallery], budget: int) -> Iterator[Markup]:
         limit, unit = gallery.limit or budget, "tokens" if gallery.encoder else "words"
         over = sum(count for length, count in gallery.lengths.items() if length > limit)
         line = f"{gallery.encoder} reads {limit}" if gallery.encoder else f"window of {limit}"
-        note = f"{over:,} of {gallery.seen:,} captions are past the line."
+        note = f"Past the line: {over:,} of {counted(gallery.seen, 'caption')}."
         if not gallery.encoder:
-            note += " Name an encoder to count its tokens."
+            note += " Most figures read only this window of first words."
         chart = histogram(gallery.lengths, unit, limit, line, most)
         yield figure(_titled("Lengths", name), note, chart)
 
 
 def claim_types(sets: Sets) -> Iterator[Markup]:
-    counted = {name: r["claims"]["by_type"] for name, r in sets.items() if r["claims"]}
+    types_of = {name: r["claims"]["by_type"] for name, r in sets.items() if r["claims"]}
     most = max(
-        (t["per_caption"] or 0 for types in counted.values() for t in types.values()), default=0
+        (t["per_caption"] or 0 for types in types_of.values() for t in types.values()), default=0
     )
-    for series, (name, types) in enumerate(counted.items()):
+    for series, (name, types) in enumerate(types_of.items()):
         values = {kind: figures["per_caption"] or 0 for kind, figures in types.items()}
         rows = [Bar(kind, value, f"{value:.2f}") for kind, value in values.items()]
-        yield figure(_titled("Claims by type", name), "For each caption.", bars(rows, most, series))
+        yield figure(
+            _titled("Claims by type", name),
+            "How many of each a caption makes.",
+            bars(rows, most, series),
+        )
 
 
 def support_and_risk(claims_by_name: Mapping[str, Figures | None]) -> Iterator[Markup]:
     judges = {
-        ", ".join(filter(None, (_short_name(judge["model"]), name))): judge
+        ", ".join(filter(None, (judge_name(judge), name))): judge
         for name, claims in claims_by_name.items()
         for judge in (claims["judges"] if claims else ())
-        if judge["risk"] is not None and judge["kind"] != "ocr"
+        if judge["risk"] is not None
+        and judge.get("speaks_for_captions", True)
+        and not judge.get("set_aside")
     }
     points = [
         Point(
@@ -89,14 +98,17 @@ def support_and_risk(claims_by_name: Mapping[str, Figures | None]) -> Iterator[M
     if points:
         xs = ticks([0, 0.05, *(x for point in points for x in point.x_range or [point.x])])
         frame = Frame(xs, [0, *(y for point in points for y in point.y_range or [point.y])])
-        title, x_ticks = "Supported claims against risk", {x: shown("risk", x) for x in xs}
-        chart = frame.svg(title, map(frame.dot, points), x_ticks, "risk", "{:g}".format)
+        title, x_ticks = "Supported claims against false ones", {x: shown("risk", x) for x in xs}
+        chart = frame.svg(title, map(frame.dot, points), x_ticks, "false claims", "{:g}".format)
         note = "Claims a caption that each judge accepts. Up and to the left is better."
         yield figure(title, note, chart, legend(dict(enumerate(judges))))
 
 
-def rounds(trace: Mapping[str, Sequence[float]], verdicts: Sequence[Figures]) -> Iterator[Markup]:
-    targets = {v["figure"]: v["target"] for v in verdicts if v["status"] in ("met", "missed")}
+def rounds(
+    trace: Mapping[str, Sequence[float]], results: Sequence[Figures], judge: str
+) -> Iterator[Markup]:
+    """Plot each figure over the repairs. `judge` says whose the judged ones are."""
+    targets = {r["figure"]: r["target"] for r in results if r["status"] != "informs"}
     for name in (*_TRACED, *_TRACED_CLAIMS):
         if len(values := trace.get(name, ())) < 2:
             continue
@@ -110,7 +122,8 @@ def rounds(trace: Mapping[str, Sequence[float]], verdicts: Sequence[Figures]) ->
         note = f"From {shown(name, values[0])} to {shown(name, values[-1])}."
         x_ticks = {float(x): text for x, text in enumerate(names)}
         chart = frame.svg(f"{label(name)}. {note}", marks, x_ticks, "", partial(_tick, name))
-        yield figure(_capitalized(label(name)), note, chart)
+        title = capitalized(label(name)) + f", by {judge}" * (name in _TRACED_CLAIMS[1:])
+        yield figure(title, f"{note} {meaning(name)}", chart)
 
 
 def shards(every: Sequence[Figures]) -> Iterator[Markup]:
@@ -138,7 +151,7 @@ def shards(every: Sequence[Figures]) -> Iterator[Markup]:
             else "None stands out."
         )
         sampled = f" One shard in {step} is drawn." * (step > 1)
-        yield figure(_capitalized(label(name)), note + sampled, chart)
+        yield figure(capitalized(label(name)), f"{meaning(name)} {note}{sampled}".strip(), chart)
 
 
 def _longest_usual(gallery: Gallery) -> int:
@@ -154,13 +167,5 @@ def _tick(name: str, value: float) -> str:
     return text if text.endswith("%") else f"{value:g}"
 
 
-def _short_name(model: str) -> str:
-    return model.rpartition("/")[2].removesuffix("-Instruct").removesuffix("-Video")
-
-
 def _titled(title: str, name: str) -> str:
     return f"{title}: {name}" if name else title
-
-
-def _capitalized(text: str) -> str:
-    return text[:1].upper() + text[1:]
