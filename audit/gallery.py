@@ -194,10 +194,6 @@ def standing(verdicts: Iterable["Verdict"]) -> Standing | None:
     return "supported" if "yes" in answers else "uncertain" if "uncertain" in answers else None
 
 
-def fused_label(term: str) -> str:
-    return f"fused: {term}"
-
-
 def _lengths(samples: Sequence[Sample], encoder: str | None) -> list[int]:
     captions = [sample.caption for sample in samples]
     if encoder and captions:
@@ -257,7 +253,7 @@ def _marks(sample: Sample) -> list[Mark]:
     for claim, *verdicts in zip(sample.claims, *sample.verdicts.values(), strict=True):
         if stands := standing(verdicts):
             said = (f"{n}: {v.answer}" for n, v in zip(names, verdicts, strict=True) if v.answered)
-            marks.append(Mark(*claim.span, claim.phrase, stands, ", ".join(said)))
+            marks.append(Mark(claim.span[0], claim.span[1], claim.phrase, stands, ", ".join(said)))
     return marks
 
 

@@ -55,7 +55,6 @@ class Grid:
     remarks: Sequence[str] = ()  # one for each row, which a page shows under its first cell
 
 
-Table = Grid
 Block = Heading | Paragraph | Items | Grid
 
 

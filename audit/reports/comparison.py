@@ -39,7 +39,7 @@ def comparison_details(
 ) -> list[Block]:
     """Lay out every figure of a comparison."""
     comparison, reports, marks = report["comparison"], report["compare"], _marks(report)
-    blocks = _sets(report) if with_sets else [Paragraph(_matching(comparison))]
+    blocks: list[Block] = _sets(report) if with_sets else [Paragraph(_matching(comparison))]
     blocks += (block for each in reports for block in loss_blocks(each))
     if all("meta" in each for each in reports):
         from recap.audit.reports.lora import lora_comparison_blocks
@@ -163,7 +163,8 @@ def _winner(row: Figures, marks: Sequence[str]) -> Span:
     if row["best"]:
         return Span(" and ".join(marks[place] for place in row["best"]), "good")
     said = {"neither is better": "", "junk": "none (junk)"}
-    return Span(said.get(row["no_winner"], row["no_winner"]), "dim")
+    why: str = row["no_winner"]
+    return Span(said.get(why, why), "dim")
 
 
 def _sweep(comparison: Figures, marks: Sequence[str]) -> list[Block]:

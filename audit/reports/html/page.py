@@ -47,7 +47,7 @@ class Task(NamedTuple):
 
 
 @dataclass
-class Page:
+class HtmlReport:
     """What `page.html` shows. An empty section is left out."""
 
     title: str
@@ -109,7 +109,7 @@ class Page:
 
 def set_page(
     title: str, subject: str, report: Figures, gallery: Gallery, details: Sequence[Block]
-) -> Page:
+) -> HtmlReport:
     """Fill in the page of one set, from the report of an audit, a run or a repair."""
     figures = report.get("after", report)
     sets, claims = {"": figures}, figures["claims"]
@@ -120,7 +120,7 @@ def set_page(
         *plots.claim_types(sets),
         *plots.support_and_risk({"before repair": before, "after repair" * bool(before): claims}),
     ]
-    return Page(
+    return HtmlReport(
         title,
         subject,
         headline(report),
@@ -154,7 +154,7 @@ def plot_grid(charts: Iterable[Markup]) -> Markup | None:
     return tag("div", drawn, class_="plots") if (drawn := list(charts)) else None
 
 
-def _comparison_page(report: Figures, settings: LoraSettings) -> Page:
+def _comparison_page(report: Figures, settings: LoraSettings) -> HtmlReport:
     sets = {set_letter(place): each for place, each in enumerate(report["compare"])}
     galleries = {letter: _gallery(each) for letter, each in sets.items()}
     together = Gallery()
@@ -174,7 +174,7 @@ def _comparison_page(report: Figures, settings: LoraSettings) -> Page:
         (tag("h3", tag("span", letter, class_="letter"), " ", names[letter]), measures(each))
         for letter, each in sets.items()
     )
-    return Page(
+    return HtmlReport(
         "Caption comparison",
         counted(len(sets), "set"),
         headline(report),
@@ -221,3 +221,18 @@ def _captions(report: Figures) -> int:
 
 def _gallery(report: Figures) -> Gallery:
     return Gallery.from_builtins(report.get("gallery") or {})
+
+
+@dataclass
+class Page:
+    """Until loop/reports/repair_page.py calls `repair_page`."""
+
+    title: str
+    subject: str
+    report: Figures
+    gallery: Gallery
+    loop: Figures
+    fused: Figures
+
+    def render(self, details: Sequence[Block]) -> str:
+        return set_page(self.title, self.subject, self.report, self.gallery, details).render()

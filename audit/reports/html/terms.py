@@ -13,7 +13,7 @@ _STRIP = 20  # images on each side
 
 class Side(NamedTuple):
     title: str
-    count: int  # in the whole set
+    total: int  # in the whole set
     places: list[int]  # of the cards that are shown
 
 
@@ -60,7 +60,7 @@ class FusedTerm:
         else:
             return []
         return [
-            Side(title, count, [p for p, card in enumerate(cards) if card.key in keys][:_STRIP])
-            for title, count, keys in sides
-            if count
+            Side(title, total, [p for p, card in enumerate(cards) if card.key in keys][:_STRIP])
+            for title, total, keys in sides
+            if total
         ]

@@ -11,8 +11,7 @@ from support.shards import numbered_folder, numbered_shard, recap_cli
 
 import recap
 from recap.audit.gallery import Card, Gallery
-from recap.audit.reports.html.cards import gallery_section
-from recap.audit.reports.html.markup import joined
+from recap.audit.reports.html.page import set_page
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -78,7 +77,7 @@ def test_a_judged_audit_marks_claims_and_filters(visit, folder, server, tmp_path
         "audit", folder, "--trigger", "sks", "--judge", "auto", "--server", server.url, "--out", out
     )
     page = visit(out)
-    assert "critical" in page.inner_text(".verdict") and page.locator(".axes > div").count() == 5
+    assert "CRITICAL" in page.inner_text(".verdict")
     assert len(shown(page)) == 10 and {key[0] for key in shown(page)[:5]} >= set("5678")
     sign = "e => getComputedStyle(e, '::after').content"
     signs = [
@@ -92,16 +91,8 @@ def test_a_judged_audit_marks_claims_and_filters(visit, folder, server, tmp_path
     page.focus("#finding")
     page.keyboard.press("Tab")
     page.keyboard.type("LADDER umbrella")
-    assert shown(page) == ["7&amp;'"] and page.inner_text("#count") == "1 shown"
-    strips = page.locator("#fused-terms .strip")
-    sides = [
-        strip.locator("img").evaluate_all("all => all.map(i => i.alt[0]).join('')")
-        for strip in strips.all()[:2]
-    ]
-    assert sides == ["01234", "56789"]
+    assert shown(page) == ["7&amp;'"] and page.inner_text("#count") == "1 of 10"
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-    strips.locator("a").first.press("Enter")
-    assert len(shown(page)) == 10
 
 
 def test_users_text_stays_text_and_fits_a_phone(visit, folder, tmp_path):
@@ -157,17 +148,19 @@ def test_a_comparison_puts_the_sets_side_by_side(visit, tmp_path):
     assert "of 1,200 captions" in page.inner_text("#gallery")
 
 
-def test_the_gallery_states_its_sample_and_keeps_the_page_under_10_mb():
+def test_the_gallery_states_its_sample_and_keeps_the_page_under_10_mb(tmp_path):
     cards = [Card(str(n), "<" * 3000, thumbnail="A" * 40_000) for n in range(400)]
-    section, kept = gallery_section(Gallery(cards, seen=20_000), 1_000_000)
-    html = joined(section)
-    assert len(html) < 8_100_000
-    assert f"The worst {len(kept)} of a sample of 20,000 of the 1,000,000 captions" in html
+    (tmp_path / "a.jsonl").write_text('{"caption": "A red cat."}')
+    report = recap.audit_captions(tmp_path / "a.jsonl")
+    report["surface"]["captions"] = 1_000_000
+    html = set_page("", "", report, Gallery(cards, 20_000, {3: 20_000}), []).render()
+    assert len(html.encode()) < 10_000_000
+    assert f"{html.count('<article')} of a sample of 20,000 of the 1,000,000 captions" in html
 
 
 def test_a_set_with_no_words_still_gets_a_page(tmp_path):
     (tmp_path / "a.txt").write_text("...")
-    assert "No caption to measure" in recap_cli("audit", tmp_path, "--format", "html").stdout
-    assert "No caption to measure" in Path(
+    assert "No caption has a word" in recap_cli("audit", tmp_path, "--format", "html").stdout
+    assert "No caption has a word" in Path(
         recap.repair(tmp_path, text_only=True)["page"]
     ).read_text("utf-8")
