@@ -17,6 +17,7 @@ from recap.settings.lora import LoraSettings
 MOST_FILES = 5_000  # named in one row of the JSON report
 _SMALLEST_SUBJECT = 5  # captions; in fewer, every word looks common
 _PARSED = 60  # of the captions that hold a term, to see what it stands for
+_GOLDEN = (5**0.5 - 1) / 2
 _VIEWS = {0: "segment", 1: "unigram", 2: "bigram", 3: "trigram"}
 _VIEW_ORDER = {"segment": 0, "trigram": 1, "bigram": 2, "unigram": 3}
 _REASONS = {"EXPECTED": "declared trigger/class word", "INTENDED": "declared --fuse"}
@@ -212,7 +213,8 @@ class TermTable:
             return term.thing, []
         from recap.audit.lora.things import stands_for  # the parser takes a moment to load
 
-        texts = [self._corpus.texts[n] for n in term.captions[:: -(-term.df // _PARSED)].tolist()]
+        order = np.argsort(term.captions * _GOLDEN % 1)  # spread out, and alike for every term
+        texts = [self._corpus.texts[n] for n in term.captions[order[:_PARSED]].tolist()]
         uses = Counter(name for text in texts for name in stands_for(text, term.term, lead))
         share = term.p_given_trigger if term.subject else term.df_ratio
         ranks = {
