@@ -7,9 +7,10 @@ from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
 from recap.audit.claims.parser import statements
 from recap.audit.claims.statement import spell
-from recap.audit.claims.syntax import is_tags, parse
+from recap.audit.claims.syntax import parse
 from recap.audit.claims.tokens import Token
 from recap.audit.lora.words import Words, core_of, find_term, segments
+from recap.text.endings import is_tag_list
 
 
 class _Word(NamedTuple):
@@ -22,7 +23,7 @@ class _Word(NamedTuple):
 def stands_for(caption: str, term: str, lead: Words) -> frozenset[str]:
     """The things that a term names in one caption. `lead` holds the triggers and class words."""
     core, read = core_of(term), _read(caption, lead)
-    if not read or (term in segments(caption) and is_tags(caption)):  # not English, or a tag
+    if not read or (term in segments(caption) and is_tag_list(caption)):  # not English, or a tag
         return frozenset([core])
     found: set[str] = set()
     for start, end in find_term(caption, core):
