@@ -77,12 +77,12 @@ class Judge:
         except (OSError, SampleError) as error:
             raise ImageError(str(error)) from None
         if self._cache is None:
-            return await self._score(image, questions)
+            return await self.ask_afresh(image, questions)
         identity = await self.scorer.identity()
         hashed = await asyncio.to_thread(answer_keys, identity, image, questions)
         keys = dict(zip(questions, hashed, strict=True))
         cached = await self._cache.get(hashed)
-        fresh = await self._score(image, [q for q in questions if keys[q] not in cached])
+        fresh = await self.ask_afresh(image, [q for q in questions if keys[q] not in cached])
         await self._cache.put({keys[q]: p for q, p in fresh.items() if p is not None})
         return {q: cached[keys[q]] for q in questions if q not in fresh} | fresh
 
@@ -92,7 +92,8 @@ class Judge:
             return Verdict(verdict.answer, p_yes)
         return verdict
 
-    async def _score(self, image: bytes, questions: list[str]) -> dict[str, float | None]:
+    async def ask_afresh(self, image: bytes, questions: list[str]) -> dict[str, float | None]:
+        """Ask the model itself, whatever is cached."""
         if not questions:
             return {}
         try:

@@ -11,6 +11,7 @@ import msgspec
 from recap.audit.judges.kinds import specialists
 from recap.audit.judges.presets import family_of
 from recap.audit.judges.scorer import Specialist
+from recap.engines.addresses import public_url
 from recap.errors import RecapError, UsageError
 from recap.presets import preset
 from recap.settings.judge import JudgeSettings
@@ -32,7 +33,7 @@ class JudgeSpec(msgspec.Struct, frozen=True):
     @property
     def public_url(self) -> str | None:
         """Without any password or query, for reports."""
-        return self.url and re.sub(r"(?<=//)[^/]*@|\?.*", "", self.url)
+        return self.url and public_url(self.url)
 
     @property
     def name(self) -> str:
@@ -84,7 +85,8 @@ def model_and_url(choice: str, flag: str) -> tuple[str, str | None]:
     """Split `ID` or `ID@URL`."""
     found = re.fullmatch(r"(.*?)(?:@(https?://.+))?", choice.strip(), re.DOTALL)
     if not found or not found[1] or "://" in found[1] or re.search(r"@[^/\\]+:\d", found[1]):
-        raise UsageError(f"{flag} takes a model's ID or ID@http://HOST:PORT/v1, not {choice!r}.")
+        shown = public_url(choice)
+        raise UsageError(f"{flag} takes a model's ID or ID@http://HOST:PORT/v1, not {shown!r}.")
     return found[1], found[2]
 
 

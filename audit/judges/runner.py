@@ -68,11 +68,10 @@ class JudgeRunner:
         return self.steering is not None
 
     async def try_each(self, image: bytes) -> None:
-        """Fetch and start every judge, and stop unless each answers one question on the image."""
+        """Fetch and start every judge, and stop unless each answers a question on the image."""
         for judge in self.judges:
-            question = next(decoy for decoy in DECOYS if judge.question(decoy))
-            [verdict] = await judge.check(image, [question])
-            if not (verdict.answered or verdict.unreadable):
+            question = next(filter(None, map(judge.question, DECOYS)))
+            if (await judge.ask_afresh(image, [question]))[question] is None:
                 raise RunError(_no_answer([judge], "on a trial image"))
 
     async def screen(self, samples: Sequence[Sample], journal: Memory) -> None:

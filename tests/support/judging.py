@@ -1,10 +1,13 @@
 """Short ways to make claims and to put them to a judge."""
 
 from recap.audit.claims.claim import Claim
+from recap.audit.judges.extraction import open_extractor
 from recap.audit.judges.judge import open_judges
 from recap.audit.judges.panel import JudgeSpec, choose_panel
+from recap.audit.judges.runner import JudgeRunner
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
+from recap.progress import Progress
 from recap.settings.judge import JudgeSettings
 from support.scripted_server import MODEL
 
@@ -19,12 +22,18 @@ def thing(target, type="object", **fields):
 
 def with_judges(action, **options):
     """The result of `await action(judges)`."""
+    return with_runner(lambda runner: action(runner.judges), **options)
+
+
+def with_runner(action, model=None, **options):
+    """The result of `await action(runner)`."""
 
     async def run():
         settings = JudgeSettings(**options)
         async with Fleet(settings) as fleet:
-            panel = await choose_panel(settings, fleet)
-            return await action(await open_judges(panel, fleet, settings))
+            judges = await open_judges(await choose_panel(settings, fleet, model), fleet, settings)
+            extractor = await open_extractor(settings, fleet)
+            return await action(JudgeRunner(judges, Progress(), extractor))
 
     return run_blocking(run())
 

@@ -11,6 +11,7 @@ from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.presets import JudgePreset, judge_preset
 from recap.audit.judges.scorer import Scorer
 from recap.audit.judges.verdict import Thresholds
+from recap.engines.addresses import public_url
 from recap.engines.fleet import Fleet
 from recap.engines.interface import Engine, Request, Sampling
 from recap.engines.models import model_preset
@@ -57,7 +58,7 @@ class ModelScorer(Scorer):
                 await self._engine()
                 await self._fleet.pin(model)
                 weights = self._fleet.revisions.get(model) or _last_change(Path(model))
-                servers = [url] if url else sorted(self._settings.server)
+                servers = [url] if url else sorted(map(public_url, self._settings.server))
                 framing = self._spec.protocol == "paper" and template_source("judge_paper")
                 seen = self._settings.max_side, model_preset(model).processor
                 self._identity = json.dumps([model, weights, servers, seen, framing])

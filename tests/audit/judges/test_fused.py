@@ -1,7 +1,7 @@
 from functools import partial
 
 import pytest
-from support.judging import with_judges
+from support.judging import two_families, with_judges
 from support.scripted_server import MODEL, ScriptedServer, numbered_image
 
 from recap.audit.judges.fused import cause_of, diagnose_terms, term_claim
@@ -72,3 +72,14 @@ def test_a_judge_that_is_always_uncertain_says_so(server):
     images = {str(number): partial(numbered_image, number) for number in range(20)}
     (hat,) = with_judges(lambda js: diagnose_terms(js, {"hat": []}, images), server=(server.url,))
     assert hat.cause == "unsure"
+
+
+def test_a_term_that_no_judge_finds_may_be_unknown_to_them_and_is_never_firm(server):
+    server.script = lambda call: 0.99 if call.number == 0 else 0.001
+    images = {str(number): partial(numbered_image, number) for number in range(12)}
+    (tray,) = with_judges(
+        lambda judges: diagnose_terms(judges, {"tray": images}, images), **two_families(server)
+    )
+    assert (tray.cause, len(tray.wrongly_named)) == ("unknown", 11)
+    assert "may not know this thing" in tray.advice
+    assert not any(verdict.firm for verdict in tray.verdicts.values())
