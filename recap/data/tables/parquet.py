@@ -24,8 +24,9 @@ class Parquet(ColumnarTable):
         with pq.ParquetWriter(out, schema, store_schema=not is_same, **self._style()) as writer:
             for rows in self._edited(edits, schema):
                 writer.write_table(rows, row_group_size=len(rows))
-            if is_same:  # with the Arrow schema as it was stored, so that readers see no change
-                writer.add_key_value_metadata(self._metadata.metadata or {})
+            # With the Arrow schema as it was stored, so that readers see no change.
+            if is_same and self._metadata.metadata:
+                writer.add_key_value_metadata(self._metadata.metadata)
 
     def _load(self) -> None:
         with self._open(self._int96_unit) as file:
