@@ -124,6 +124,15 @@ def find_path(records: Sequence[Any], wanted: Iterable[str]) -> tuple[str, ...] 
     return None
 
 
+def caption_paths(record: Any, depth: int = 3) -> list[tuple[str, ...]]:
+    """Find the way to every field of a usual caption name in a JSON object, or in those inside."""
+    paths: list[tuple[str, ...]] = []
+    for name, value in record.items() if isinstance(record, dict) and depth else ():
+        paths += [(name,)] * bool(find_field([name], CAPTION_NAMES))
+        paths += [(name, *rest) for rest in caption_paths(value, depth - 1)]
+    return paths
+
+
 def dig(value: Any, path: Sequence[str]) -> Any:
     """Follow keys and list positions into a JSON value; None where the way ends."""
     for step in path:

@@ -3,9 +3,13 @@
 import gzip
 import io
 import os
+import re
 import secrets
 import shutil
+import socket
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -17,6 +21,9 @@ from recap.errors import ImageError, UsageError
 Location = Path | Remote
 
 UNFINISHED_SUFFIX = ".recap-part"
+_WRITER = re.compile(r"\.([0-9a-f]{8})-(\d+)-[0-9a-f]+\.recap-part")  # its machine and process
+_LONGEST_WRITE = 24 * 3600  # seconds
+_next_sweep: dict[Path, float] = {}
 MOST_BYTES = 512 * 2**20  # of one image, or other field of a sample
 
 
@@ -166,12 +173,43 @@ def _link_new(path: Path, content: bytes) -> None:
 @contextmanager
 def unfinished(path: Path) -> Iterator[Path]:
     """Give a hidden name to make a file or folder under. What is left there is removed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    hidden = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}{UNFINISHED_SUFFIX}")
+    _make_parents(path)
+    if (start := time.monotonic()) >= _next_sweep.get(path.parent, 0):
+        clear_unfinished(path.parent)  # seldom in a large folder: a fiftieth of the time at most
+        _next_sweep[path.parent] = start + 50 * (time.monotonic() - start)
+    writer = f"{_machine()}-{os.getpid()}-{secrets.token_hex(4)}"
+    hidden = path.with_name(f".{path.name[:40]}.{writer}{UNFINISHED_SUFFIX}")
     try:
         yield hidden
     finally:
         _remove(hidden)
+
+
+def clear_unfinished(folder: Path) -> None:
+    """Remove what killed processes left half written in a folder."""
+    with suppress(OSError):
+        for name in os.listdir(folder):  # noqa: PTH208
+            if name.endswith(UNFINISHED_SUFFIX) and _is_abandoned(folder / name):
+                _remove(folder / name)
+
+
+def _is_abandoned(path: Path) -> bool:
+    if not (writer := _WRITER.search(path.name)):
+        return True
+    try:
+        if writer[1] == _machine() and os.name == "posix":
+            os.kill(int(writer[2]), 0)
+        return time.time() - path.lstat().st_mtime > _LONGEST_WRITE
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+
+
+def _machine() -> str:
+    return f"{zlib.crc32(socket.gethostname().encode()):08x}"
+
+
+def _make_parents(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _remove(path: Path) -> None:

@@ -12,6 +12,7 @@ from recap.data.fields import (
     IMAGE_NAMES,
     LONGEST_CAPTION,
     caption_from,
+    caption_paths,
     dig,
     find_field,
     find_path,
@@ -133,20 +134,12 @@ def copies_of(tar: Tar, sample: ShardSample, caption: str) -> list[CaptionField]
     for field in sample.fields.keys() & _JSON_FIELDS:
         with suppress(SampleError):
             record = read_json(tar, sample, field)
-            places += [CaptionField(field, path) for path in _caption_paths(record)]
+            places += [CaptionField(field, path) for path in caption_paths(record)]
     copies = []
     for place in places:
         with suppress(SampleError):
             copies += [place] * (read_caption(tar, sample, place) == caption)
     return copies
-
-
-def _caption_paths(record: Any, depth: int = 3) -> list[tuple[str, ...]]:
-    paths: list[tuple[str, ...]] = []
-    for name, value in record.items() if isinstance(record, dict) and depth else ():
-        paths += [(name,)] * bool(find_field([name], CAPTION_NAMES))
-        paths += [(name, *rest) for rest in _caption_paths(value, depth - 1)]
-    return paths
 
 
 def read_text(tar: Tar, sample: ShardSample, field: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from recap.data.batches import BadRecord, Batch, encodable
+from recap.data.dataset_source import DatasetSource, declared_files, parquet_files
 from recap.data.fields import names_an_image
 from recap.data.files import Location
 from recap.data.folders import Folder, read_folder
@@ -88,25 +89,32 @@ def _sources_at(
 
 def _folder_sources(path: Path, settings: InputSettings, recursive: bool) -> Sequence[Source]:
     """A folder of images or sidecars is one source. In a folder of tables each table is one."""
-    files = [] if settings.captions or settings.images_dir else visible_files(path)
+    is_told = settings.captions or settings.images_dir
+    if not is_told and (data := declared_files(path)):
+        return [DatasetSource(path, settings, data)]
+    files = [] if is_told else visible_files(path)
     if any(
         names_an_image(file.name) or file.name.lower().startswith("metadata.") for file in files
     ):
         files = []
     suffixes = [table_suffix(file) for file in files]
-    kind = next((suffix for suffix in SHARDED_TABLES if suffix in suffixes), None)
+    kind = next((suffix for suffix in (*SHARDED_TABLES, ".arrow") if suffix in suffixes), None)
     tables = [
         TableSource(file, settings)
         for file, suffix in zip(files, suffixes, strict=True)
         if kind and suffix == kind
     ]
-    if kind == ".parquet" and len(tables) >= suffixes.count(".txt"):
+    if kind in (".parquet", ".arrow") and len(tables) >= suffixes.count(".txt"):
         return tables
     folder = read_folder(path, settings, recursive)
     sidecars = sum(entry.row is None for entry in folder.entries)
     is_a_set = sidecars > len(tables) or len(folder.indexes) == len(tables) == 1
     if tables and not is_a_set and not any(entry.image for entry in folder.entries):
         return tables
+    if not is_told and not any(entry.image and entry.source for entry in folder.entries):
+        pattern = "data/**/*.parquet" if folder.entries else "**/*.parquet"
+        if data := parquet_files(path, pattern):
+            return [DatasetSource(path, settings, data)]
     return [FolderSource(path, settings, folder)]
 
 

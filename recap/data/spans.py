@@ -9,7 +9,7 @@ class Span(Struct, frozen=True, omit_defaults=True):
     start: int = 0
     stop: int | None = None
     first: int = 1  # the number of its first line or row
-    file: int = 0  # which file, in a source that has several
+    file: int = 0  # which file, from 1, in a source that has several
 
 
 WHOLE = Span()

@@ -225,7 +225,9 @@ def test_a_columnar_table_keeps_its_schema_and_other_values(tmp_path, kind, suff
 @pytest.mark.parametrize(("unit", "time"), [("us", 253402214400_000001), ("ns", 1_000_000_001)])
 def test_int96_times_keep_their_year_and_their_nanoseconds(tmp_path, unit, time):
     times = pa.array([time], pa.timestamp(unit))
-    table = pa.table({"text": ["old"], "at": times, "deep": pa.StructArray.from_arrays([times], "t")})
+    table = pa.table(
+        {"text": ["old"], "at": times, "deep": pa.StructArray.from_arrays([times], "t")}
+    )
     pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
     copy_with(source_of(tmp_path / "a.parquet"), tmp_path / "b.parquet", {"old": "new"}, 99)
     copy = pq.ParquetFile(tmp_path / "b.parquet", coerce_int96_timestamp_unit=unit)

@@ -11,7 +11,9 @@ ProblemKind = Literal[
     "unreadable",  # the caption could not be read at all
     "shared_caption",  # another image has, or would get, the same caption file
     "second_caption",  # a different caption for this image is stored somewhere else too
-    "video",  # the caption is a video's, so it is no orphan
+    "double_extension",  # `a.png.txt`, where trainers look for `a.txt`; the detail is that name
+    "wrong_path",  # from the index's folder, the row's name (the detail) leads to no file
+    "video",  # the caption is a video's, so it is no orphan; the detail is the video's name
     "name_mismatch",  # the names agree only once case and accent encoding are ignored
 ]
 BAD_NAME = "its file name is not UTF-8: rename it"

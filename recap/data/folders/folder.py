@@ -11,8 +11,15 @@ from pathlib import Path
 from recap.data.fields import names_an_image
 from recap.data.folders.entries import Concept, Entry
 from recap.data.folders.index import Index
-from recap.data.folders.scan import stem
-from recap.data.folders.sidecars import sidecar_bytes
+from recap.data.folders.scan import owner_stem, stem
+from recap.data.folders.sidecars import (
+    is_json,
+    is_json_object,
+    json_sidecar_bytes,
+    read_sidecar,
+    sidecar_bytes,
+    with_repeats_changed,
+)
 from recap.errors import UsageError
 
 # kohya: a_te.npz, a_te_outputs.npz, a_flux_te.npz. musubi: a_wan_te.safetensors.
@@ -32,6 +39,7 @@ class Folder:
     caption_home: Path | None
     """Where the user said that captions are kept."""
     images_home: Path | None = None
+    caption_field: str | None = None
 
     @cached_property
     def by_key(self) -> dict[str, Entry]:
@@ -41,11 +49,14 @@ class Folder:
     def concepts(self) -> list[Concept]:
         return list(dict.fromkeys(entry.concept for entry in self.entries if entry.concept))
 
-    def writes(self, captions: Mapping[str, str | None]) -> dict[Path, bytes]:
+    def writes(
+        self, captions: Mapping[str, str | None], with_repeats: bool = False
+    ) -> dict[Path, bytes]:
         """Make the new content of each file that must change to store `captions`, given by key.
 
         Nothing is written. Index files are read afresh, so calls may follow one another. An
         unchanged caption changes its file only by dropping a BOM. None removes an index's row.
+        `with_repeats` also changes `a.json` where it repeats the caption of `a.txt`.
         """
         files: dict[Path, bytes] = {}
         rows: dict[str, list[tuple[Entry, str | None]]] = defaultdict(list)
@@ -66,7 +77,13 @@ class Folder:
                 files[path] = path.read_bytes().removeprefix("\ufeff".encode())
             elif caption != entry.caption:
                 like = Path(model.source) if model and model.source else None
-                files[self.caption_path(entry)] = sidecar_bytes(caption, like)
+                if is_json(path := self.caption_path(entry)):
+                    files[path] = json_sidecar_bytes(caption, path, like, self.caption_field)
+                    continue
+                files[path] = sidecar_bytes(caption, like)
+                facts = path.with_suffix(".json")
+                if with_repeats and (new := with_repeats_changed(facts, entry.caption, caption)):
+                    files[facts] = new
         for source, changes in rows.items():
             files[Path(source)] = self._rewritten(self.indexes[source], changes)
         return {
@@ -74,6 +91,20 @@ class Folder:
             for path, content in files.items()
             if not (path.is_file() and path.read_bytes() == content)
         }
+
+    def refresh(self, key: str) -> bool:
+        """Bring an entry up to date from its sidecar. False if only a new listing can do that."""
+        entry = self.by_key.get(key)
+        if entry is None or not entry.writable or (entry.image and not Path(entry.image).exists()):
+            return False
+        path = self.caption_path(entry)
+        if entry.source is None:
+            places = (path, path.with_suffix(".txt"), path.with_suffix(".caption"))
+            return not any(map(os.path.lexists, places))
+        if entry.row is not None or not path.is_file():
+            return False
+        entry.caption, entry.problems = read_sidecar(entry.source, self.caption_field)
+        return True
 
     def name_of(self, image: str) -> str:
         """Give an image's POSIX path below the folder that holds the images."""
@@ -109,7 +140,9 @@ class Folder:
         if model.row is not None:
             return sidecar
         if sidecar.parent == its_image.parent:
-            return image.with_suffix(sidecar.suffix)
+            path = image.with_suffix(sidecar.suffix)
+            is_taken = is_json(path) and path.exists() and not is_json_object(path)
+            return image.with_suffix(".txt") if is_taken else path
         folder = sidecar.parent
         if image.parent != its_image.parent:  # mirror the way to it, so that names cannot collide
             way = Path(os.path.relpath(image.parent, its_image.parent))
@@ -183,10 +216,9 @@ class Folder:
         return Path(os.path.relpath(image.with_name(name), index.path.parent)).as_posix()
 
 
-def _owners(path: str) -> tuple[str, str]:
+def _owners(path: str) -> tuple[str, ...]:
     """Name the stems that may own a file: `a.npz`, `a.png.txt` and `a-masklabel.png` are a's."""
-    name = stem(path)
-    return name, stem(name) if names_an_image(name) else re.sub("-(mask|cond)label$", "", name)
+    return stem(path), owner_stem(path), re.sub("-(mask|cond)label$", "", stem(path))
 
 
 def _without_model_name(stem: str) -> str:

@@ -62,6 +62,15 @@ class Index:
                 "and --caption-field."
             )
 
+    @property
+    def has_relative_names(self) -> bool:
+        """Whether the trainers that read this file look for each image from its own folder."""
+        if self.settings.images_dir or self.settings.captions:
+            return False
+        name = self.path.name.lower()
+        is_imagefolder = name.startswith("metadata.") and self._table.key_path == ("file_name",)
+        return is_imagefolder or (name == "captions.json" and names_an_image(self.rows[0].name))
+
     def rewritten(self, changed: Mapping[int, str | None], added: Mapping[str, str]) -> bytes:
         """Make the file's new content, with no BOM: rows changed or left out, and rows added."""
         rows = ((self.rows[place], caption) for place, caption in changed.items())

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from recap.data.fields import names_an_image
@@ -35,11 +36,11 @@ def read_folder(
     if root.is_file():
         root, stored = root.parent, root
     if not stored and not settings.images_dir:
-        return _read_together(root, _top(root), settings, recursive)
+        folder = _read_together(root, _top(root, settings), settings, recursive)
+        return replace(folder, caption_field=settings.caption_field)
     images_home = _existing(settings.images_dir) if settings.images_dir else None
-    folder = _read_apart(root, _top(images_home or root), stored, settings, recursive)
-    folder.images_home = images_home
-    return folder
+    folder = _read_apart(root, _top(images_home or root, settings), stored, settings, recursive)
+    return replace(folder, images_home=images_home, caption_field=settings.caption_field)
 
 
 def _read_apart(
@@ -54,7 +55,7 @@ def _read_apart(
             images = _linked(images, _rest(image_top, images), [], indexes)[0]
             pairing = _pair(images, [], indexes)
     else:
-        captions = _own(_top(stored or root), recursive, wanted="captions")
+        captions = _own(_top(stored or root, settings), recursive, wanted="captions")
         if not stored:  # images beside the captions count too
             known = {directory.path for directory in images}
             images = [directory for directory in captions if directory.path not in known] + images
@@ -79,6 +80,7 @@ def _read_together(root: Path, top: Directory, settings: InputSettings, recursiv
             images, captions, indexes = _linked(images, rest, captions, indexes)
             pairing = _pair(images, captions, indexes)
         only_notes = not (pairing.images or indexes) and len(pairing.others) <= _MOST_NOTES
+        only_notes &= not any(entry.has("video") for entry in pairing.others)
         if only_notes and any(directory.images for directory in rest):
             images = captions = _set_below(top)[1:]
             indexes = _indexes(captions, images, settings)
@@ -93,8 +95,8 @@ def _existing(path: str | Path) -> Path:
     return full
 
 
-def _top(root: Path) -> Directory:
-    return scan(str(root), concept=Concept.of(root.name))
+def _top(root: Path, settings: InputSettings) -> Directory:
+    return scan(str(root), settings.caption_field, concept=Concept.of(root.name))
 
 
 def _prefix_within(folder: Path, root: Path) -> str:
@@ -200,7 +202,7 @@ def _indexes(
 def _pair(
     images: list[Directory], captions: list[Directory], indexes: list[tuple[Index, str]]
 ) -> Pairing:
-    pairing = Pairing(images)
+    pairing = Pairing(images, [*images, *captions])
     holders = [directory for directory in captions if directory.sidecars]
     for directory in holders:
         if directory.path in pairing.images:
@@ -232,4 +234,5 @@ def _finish(
     settle_clashes(entries)
     entries.sort(key=lambda entry: entry.key)
     bad_records = [record for index, _ in indexes for record in index.bad_records]
-    return Folder(root, entries, {str(i.path): i for i, _ in indexes}, bad_records, unread, stored)
+    by_path = {str(index.path): index for index, _ in indexes}
+    return Folder(root, entries, by_path, bad_records, unread, stored)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from recap.data.fields import IMAGE_SUFFIXES
+from recap.data.fields import IMAGE_SUFFIXES, names_an_image
 from recap.data.folders.entries import Concept
+from recap.data.folders.sidecars import holds_caption, is_json
 from recap.errors import UsageError
 
+VIDEO_SUFFIXES = frozenset({"mp4", "m4v", "mov", "webm", "mkv", "avi", "wmv", "flv", "mpg", "mpeg"})
 SIDECAR_SUFFIXES = ("txt", "caption")
 INDEX_SUFFIXES = ("jsonl", "json", "csv", "tsv")
 
@@ -32,7 +34,10 @@ class Directory(Struct):
     prefix: str
     """Its POSIX path below the folder that was scanned: empty, or ending with a slash."""
     concept: Concept | None
+    field: str | None
+    """Where the user says that JSON holds the caption."""
     images: list[str] = []
+    videos: list[str] = []
     sidecars: list[str] = []
     indexes: list[str] = []
     folders: list[str] = []
@@ -43,7 +48,8 @@ class Directory(Struct):
             if only_concepts and not concept:
                 continue
             try:
-                child = scan(self.path + name, f"{self.prefix}{name}/", concept or self.concept)
+                prefix = f"{self.prefix}{name}/"
+                child = scan(self.path + name, self.field, prefix, concept or self.concept)
             except UsageError:
                 if strict:
                     raise
@@ -64,8 +70,16 @@ def stem(name: str) -> str:
     return name.rpartition(".")[0]
 
 
-def scan(path: str, prefix: str = "", concept: Concept | None = None) -> Directory:
-    directory = Directory(path.rstrip(os.sep) + os.sep, prefix, concept)
+def owner_stem(name: str) -> str:
+    """Give the stem of the image that a caption file is named after: `a` for `a.png.txt` too."""
+    name = stem(name)
+    return stem(name) if "." in name and names_an_image(name) else name
+
+
+def scan(
+    path: str, field: str | None, prefix: str = "", concept: Concept | None = None
+) -> Directory:
+    directory = Directory(path.rstrip(os.sep) + os.sep, prefix, concept, field)
     try:
         with os.scandir(path) as items:
             for item in items:
@@ -73,17 +87,32 @@ def scan(path: str, prefix: str = "", concept: Concept | None = None) -> Directo
     except OSError as error:
         raise UsageError(f"Cannot read the folder {path}: {error.strerror}.") from None
     if directory.sidecars or directory.indexes:
-        # A JSON file named after an image is that image's metadata.
-        stems = set(map(stem, directory.images))
-        directory.indexes = [name for name in directory.indexes if stem(name) not in stems]
+        stems = set(map(stem, directory.images + directory.videos))
         directory.sidecars = [
             name
             for name in directory.sidecars
             if stem(name) in stems or stem(name).lower() not in _NOTES
         ]
+        _find_json_sidecars(directory, stems)
     for names in (directory.images, directory.sidecars, directory.indexes, directory.folders):
         names.sort()
     return directory
+
+
+def _find_json_sidecars(directory: Directory, stems: set[str]) -> None:
+    """A JSON file named after an image is no index. It is a caption if the image has no other."""
+    files = [name for name in directory.indexes if is_json(name)]
+    if stems or directory.sidecars:
+        named = {name for name in directory.indexes if {stem(name), owner_stem(name)} & stems}
+        captioned = set(map(owner_stem, directory.sidecars)) if named else set()
+        files = [name for name in files if name in named and owner_stem(name) not in captioned]
+        found = [name for name in files if holds_caption(directory.path + name, directory.field)]
+    else:  # a folder of captions alone, or of a trainer's settings
+        found = [n for n in files if holds_caption(directory.path + n, directory.field, True)]
+        found = found if len(found) > max(1, len(files) / 2) else []
+        named = set(found)
+    directory.sidecars += found
+    directory.indexes = [name for name in directory.indexes if name not in named]
 
 
 def _file_away(item: os.DirEntry[str], directory: Directory) -> None:
@@ -99,6 +128,8 @@ def _file_away(item: os.DirEntry[str], directory: Directory) -> None:
     if suffix in IMAGE_SUFFIXES:
         if not base.endswith(_LABEL_IMAGES):
             directory.images.append(name)
+    elif suffix in VIDEO_SUFFIXES:
+        directory.videos.append(name)
     elif suffix in SIDECAR_SUFFIXES:
         directory.sidecars.append(name)
     elif suffix in INDEX_SUFFIXES:

@@ -72,7 +72,7 @@ class FolderSource(Source):
 
     def write_copy(self, target: Location, spans: Sequence[Span], edits: Edits) -> None:
         changes = edits(spans[0] if spans else WHOLE)
-        writes = self.folder.writes(changes)
+        writes = self.folder.writes(changes, with_repeats=True)
         if self._is_index:
             write_whole(target, next(iter(writes.values())) if writes else self.path.read_bytes())
             return

@@ -25,7 +25,7 @@ from recap.data.tables.base import (
 )
 from recap.errors import ImageError, UsageError
 
-TEXT_FEATURE = {"dtype": "string", "_type": "Value"}  # as the `datasets` library declares one
+_TEXT_FEATURE = {"dtype": "string", "_type": "Value"}  # as the `datasets` library declares one
 _FEATURES = b"huggingface"
 _MOST_CUTS = 8  # of one group, which each piece must unpack from its start
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
@@ -61,7 +61,7 @@ class ColumnarTable(CaptionTable):
         stops = [*starts[1:], None]
         return [Span(start, stop, start + 1) for start, stop in zip(starts, stops, strict=True)]
 
-    def batches_of(self, span: Span, columns: Sequence[str] | None) -> Iterator[tuple[int, Any]]:
+    def _batches_of(self, span: Span, columns: Sequence[str] | None) -> Iterator[tuple[int, Any]]:
         """Read a span's record batches, each after the number of its first row."""
         for place, group in enumerate(self.groups):
             low = max(span.start, group.start)
@@ -81,7 +81,7 @@ class ColumnarTable(CaptionTable):
         # The tables of a run say which rows have failed.
         has_status = {"status", "error"} <= set(self.schema.names) and not self.image_column
         columns = {*self.caption_path[:1], *self.key_path[:1], *["status"] * has_status}
-        for first, rows in self.batches_of(span, sorted(columns)):
+        for first, rows in self._batches_of(span, sorted(columns)):
             numbers: Sequence[int] = range(first, first + len(rows))
             keys = _column(rows, self.key_path) if self.key_path else None
             values = _column(rows, self.caption_path) if self.caption_path else [None] * len(rows)
@@ -100,7 +100,7 @@ class ColumnarTable(CaptionTable):
         def read(number: int) -> bytes:
             with lock:
                 if not loaded:  # only now, so that work on text alone never reads them
-                    loaded.extend(list(self.batches_of(span, [name])))
+                    loaded.extend(list(self._batches_of(span, [name])))
             for first, rows in loaded:
                 if number < first + len(rows):
                     return stored_image(rows[name][number - first].as_py(), self.path.parent)
@@ -166,7 +166,7 @@ class ColumnarTable(CaptionTable):
             schema = schema.set(place, old.with_type(pa.string()))
         if features := _features(schema):
             about = json.loads(schema.metadata[_FEATURES])
-            about["info"]["features"] = features | {name: TEXT_FEATURE}
+            about["info"]["features"] = features | {name: _TEXT_FEATURE}
             schema = schema.with_metadata(schema.metadata | {_FEATURES: json.dumps(about)})
         return schema
 
@@ -176,7 +176,7 @@ class ColumnarTable(CaptionTable):
         place, ends = schema.names.index(name), {group.stop for group in self.groups}
         for span, changes in edits:
             kept = []
-            for first, rows in self.batches_of(span, None):
+            for first, rows in self._batches_of(span, None):
                 mine = {
                     n - first: changes[n] for n in range(first, first + len(rows)) if n in changes
                 }

@@ -125,7 +125,7 @@ class Delimited(TextTable):
         if b'"' not in lines:
             return len(lines)
         leading = f"(?:{self._cell_pattern}[{self.separator}])*"
-        rows = re.compile(rf"(?>{leading}{self._cell_pattern}(?:\r\n?|\n))*".encode())
+        rows = re.compile(rf"(?>{leading}{self._cell_pattern}(?:\r\n?|\n|\Z))*".encode())
         unfinished = re.compile(f"{leading}{_OPEN_QUOTE}".encode())
         at = 0
         for _ in range(first, self.header_line + 1):

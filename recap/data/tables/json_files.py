@@ -40,7 +40,7 @@ class _Records(TextTable):
 
     def _with_caption(self, row: str, caption: str) -> str:
         path = self.caption_path if row.lstrip(" \t\ufeff").startswith("{") else ()
-        return json_text.put(row, path, caption, self._escapes or json_text.escapes(row))
+        return json_text.put(row, path, caption, self._escapes)
 
     def _new_row(self, key: str, caption: str, as_list: bool) -> str:
         record = with_caption(None, self.key_path, key) if self.key_path else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -104,3 +105,11 @@ class ArrowFile(ColumnarTable):
         rows = self._batches[group] if columns is None else self._batches[group].select(columns)
         size = self._rows_a_batch(group, columns)
         return (rows.slice(start, size) for start in range(0, len(rows), size))
+
+
+def column_types(path: Path) -> dict[str, str]:
+    """Name the type of each column in a Parquet file or an Arrow stream."""
+    with pa.memory_map(str(path)) as file:
+        is_parquet = path.suffix.lower() == ".parquet"
+        schema = pq.read_schema(file) if is_parquet else pa.ipc.open_stream(file).schema
+    return {field.name: str(field.type) for field in schema}
