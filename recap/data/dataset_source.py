@@ -28,9 +28,13 @@ _SIZES = ("splits", "download_checksums", "download_size", "dataset_size", "size
 
 def declared_files(folder: Path) -> list[Path]:
     """List a dataset's tables, if a card or `save_to_disk` says that the folder is one."""
+    files = _saved_files(folder)
+    return parquet_files(folder, "**/*.parquet") if not files and _has_card(folder) else files
+
+
+def _has_card(folder: Path) -> bool:
     header = _CARD_HEADER.match(read_if_there(folder / "README.md") or b"")
-    has_card = header and re.search(rb"(?m)^(dataset_info|configs):", header[1])
-    return _saved_files(folder) or (parquet_files(folder, "**/*.parquet") if has_card else [])
+    return bool(header and re.search(rb"(?m)^(dataset_info|configs):", header[1]))
 
 
 def _saved_files(folder: Path) -> list[Path]:
@@ -165,19 +169,12 @@ class _Changes:
         self._update_card(copy / "README.md")
 
     def _update_card(self, path: Path) -> None:
-        import yaml
+        from huggingface_hub import metadata_load, metadata_save
 
-        content = read_if_there(path) or b""
-        if not (header := _CARD_HEADER.match(content)):
-            return
-        try:
-            card = yaml.safe_load(header[1])
-        except yaml.YAMLError:
-            return  # `datasets` cannot read it either
-        if isinstance(card, dict) and (about := card.get("dataset_info")):
+        card = metadata_load(path) if _has_card(path.parent) else None
+        if card and (about := card.get("dataset_info")):
             self._update(about if isinstance(about, list) else [about])
-            new = yaml.safe_dump(card, sort_keys=False, allow_unicode=True).encode()
-            write_whole(path, content[: header.start(1)] + new + content[header.end(1) :])
+            metadata_save(path, card)
 
     def _update(self, descriptions: Any) -> None:
         """Declare the new columns, and take out row counts that `datasets` would find wrong."""
