@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, Literal
 
 from recap.audit.lora.findings import counted, some
@@ -19,6 +20,7 @@ from recap.audit.wording import (
 Report = Mapping[str, Any]
 Decision = Literal["train", "look", "wait", "fix"]
 
+_MOST_MISMATCHED = 0.1
 _ANSWERS: dict[Decision, str] = {  # from best to worst
     "train": "Ready to train on",
     "look": "Check this set before you train",
@@ -26,7 +28,6 @@ _ANSWERS: dict[Decision, str] = {  # from best to worst
     "fix": "Do not train on this set yet",
 }
 _STATES: dict[Decision, str] = {
-    "train": "ready to train on",
     "look": "worth a check before you train",
     "wait": "not ready to train on yet",
     "fix": "not fit to train on yet",
@@ -66,6 +67,8 @@ class Facts:
     bad_records: int = 0
     unreadable_shards: int = 0
     suggestions: int = 0
+    unmended: int = 0  # faults that no edit could take out cleanly
+    match: Report | None = None  # of `audit --match`
     partial: bool = False
     pending: tuple[str, str] | None = None  # why the set is not yet there, and what to do
     set_aside: list[Report] = field(init=False)
@@ -75,6 +78,15 @@ class Facts:
         judges = self.claims["judges"] if self.claims else []
         self.set_aside = [judge for judge in judges if judge.get("set_aside")]
         self.failed_questions = sum(judge["failed"] for judge in judges)
+
+    @property
+    def mismatched(self) -> int:
+        return self.match["mismatched"] if self.match else 0
+
+    @property
+    def is_mixed_up(self) -> bool:
+        """More captions fit another image than the measure's own errors explain."""
+        return bool(self.match and self.mismatched > _MOST_MISMATCHED * self.match["captions"])
 
 
 def headline(report: Report) -> Headline:
@@ -113,7 +125,7 @@ def exit_code(report: Report, gate: bool = False) -> int:
         return 1
     if facts.command != "audit":
         return int(bool(missed(facts.results)))
-    return int(gate and bool(missed(facts.results) or facts.bad_records or not facts.results))
+    return int(gate and (_decision(facts) == "fix" or facts.bad_records > 0))
 
 
 def facts_of(report: Report) -> Facts:
@@ -132,9 +144,11 @@ def facts_of(report: Report) -> Facts:
             "run",
             report["verdicts"],
             report["claims"],
+            **_lora_facts(report.get("lora") or {}),
             failed=run["samples"] - run["captioned"],
             samples=run["samples"],
             unreadable_shards=len(run["unreadable_shards"]),
+            unmended=len(run.get("unmended", ())),
             partial=run["partial"],
         )
     about, summary = report.get("input", {}), report.get("summary", {})
@@ -148,6 +162,7 @@ def facts_of(report: Report) -> Facts:
         summary.get("warning", 0),
         failed=about.get("failed_rows", 0),
         bad_records=about.get("bad_records", 0),
+        match=report.get("match"),
         partial=about.get("partial", False),
     )
 
@@ -167,9 +182,17 @@ def gravest_first(results: Sequence[Report]) -> list[Report]:
     return sorted(misses, key=lambda miss: not WORDINGS[miss["figure"]].grave)
 
 
+def _lora_facts(lora: Report) -> dict[str, Any]:
+    return {
+        "fixes": lora.get("fixes", ()),
+        "fused": {term: row["severity"] for term, row in lora.get("fused", {}).items()},
+        "critical": lora.get("critical", 0),
+        "warnings": lora.get("warning", 0),
+    }
+
+
 def _of_repair(report: Report) -> Facts:
     after, pending = report["after"], None
-    lora = after["lora"] or {}
     if report["changed"] and not report["written"]:
         how = "Edit the plan, and carry it out with --apply."
         pending = (
@@ -180,10 +203,8 @@ def _of_repair(report: Report) -> Facts:
         "repair",
         after["verdicts"],
         after["claims"],
-        lora.get("fixes", ()),
-        {term: row["severity"] for term, row in lora.get("fused", {}).items()},
-        lora.get("critical", 0),
-        lora.get("warning", 0),
+        **_lora_facts(after["lora"] or {}),
+        unmended=len(report.get("unmended", ())),
         failed=report.get("failed", 0),
         bad_records=report.get("bad_records", 0),
         unreadable_shards=len(report.get("unreadable_shards", ())),
@@ -194,16 +215,17 @@ def _of_repair(report: Report) -> Facts:
 
 
 def _of_status(report: Report) -> Facts:
-    shards, pending = report["shards"], None
+    shards, audit, pending = report["shards"], report["audit"] or {}, None
     if not report["finished"]:
         pending = (
             f"{shards['done']:,} of {counted(shards['total'], 'shard')} done",
             "Wait for the workers." if report["workers"] else "Run the same command to carry on.",
         )
     return Facts(
-        "run",
-        report["audit"]["verdicts"],
-        report["audit"]["claims"],
+        "repair" if report.get("command") == "repair" else "run",
+        audit.get("verdicts", ()),
+        audit.get("claims"),
+        **_lora_facts(audit.get("lora") or {}),
         failed=sum(report["errors"].values()),
         samples=report["samples"],
         unreadable_shards=shards["failed"],
@@ -213,11 +235,13 @@ def _of_status(report: Report) -> Facts:
 
 
 def _decision(facts: Facts) -> Decision:
-    if facts.critical or missed(facts.results) or not (facts.results or facts.pending):
+    is_empty = not (facts.results or facts.pending)
+    if facts.critical or missed(facts.results) or facts.is_mixed_up or is_empty:
         return "fix"
     if facts.pending or facts.partial or facts.unreadable_shards or lost_every_judge(facts.claims):
         return "wait"
-    unsure = facts.warnings or facts.suggestions or undecided(facts.results)
+    to_do = facts.warnings + facts.suggestions + facts.unmended + facts.mismatched
+    unsure = to_do or undecided(facts.results)
     return "look" if unsure or any(_caveats(facts)) else "train"
 
 
@@ -226,6 +250,11 @@ def _reason(facts: Facts) -> str:
     findings = [counted(facts.critical, "CRITICAL finding")] * bool(facts.critical)
     findings += [counted(facts.warnings, "warning")] * bool(facts.warnings)
     parts += [" and ".join(findings)] * bool(findings)
+    if facts.mismatched:
+        fit = counted(facts.mismatched, "caption fits", "captions fit")
+        parts.append(f"{fit} another image better")
+    if facts.suggestions:
+        parts.append(f"{counted(facts.suggestions, 'suggestion is', 'suggestions are')} open")
     parts += ["the risk of false claims is unknown"] * lost_every_judge(facts.claims)
     if not (facts.results or facts.pending):
         parts.append("no caption has a word to measure")
@@ -281,7 +310,12 @@ def _actions(facts: Facts) -> Iterator[str]:
         yield "Check the judge, or name another with --judge, and run again."
     yield from (fix["action"] for fix in facts.fixes if fix["severity"] == "CRITICAL")
     if facts.critical:
-        yield "Correct, vary or --fuse the terms that nearly every caption holds."
+        yield (
+            "For each term that nearly every caption holds, correct the captions, add other "
+            "images, or declare it with --fuse."
+        )
+    if facts.mismatched:
+        yield "Look at the captions that fit another image, or drop them: `recap filter --match`."
     yield from (advice(miss["figure"], facts.command) for miss in gravest_first(facts.results))
     if not facts.results:
         yield "Write captions with `recap run`."
@@ -294,7 +328,9 @@ def _actions(facts: Facts) -> Iterator[str]:
     if facts.set_aside or facts.failed_questions:
         yield "Check the judge, or name another with --judge, and run again."
     if facts.suggestions:
-        yield f"Decide on {counted(facts.suggestions, 'suggestion')}."
+        yield "Decide on the suggestions in `recap review`, or take them all with --accept."
+    if facts.unmended:
+        yield "Edit by hand the captions that could not be mended cleanly."
     if facts.warnings:
         yield "Read the warnings."
     for result in facts.results:
@@ -320,13 +356,14 @@ def _of_comparison(report: Report) -> Headline:
     best = [place for place, rank in enumerate(ranks) if rank == min(ranks)]
     first, letters = best[0], list(map(set_letter, range(len(sets))))
     chosen = own[first]
-    name = f"{letters[first]} ({sets[first]['input']['name']})"
+    name = f"{letters[first]} ({PurePath(sets[first]['input']['name']).name})"
+    state = chosen.answer.lower() if chosen.decision == "train" else _STATES[chosen.decision]
     if len(junk) == len(sets):
         answer = "Train on none of these sets"
     elif len(best) > 1:
-        answer = f"No set is clearly best, and {name} is {_STATES[chosen.decision]}"
+        answer = f"No set is clearly best, and {name} is {state}"
     else:
-        answer = f"The best set is {name}, and it is {_STATES[chosen.decision]}"
+        answer = f"The best set is {name}, and it is {state}"
     reasons = [f"{letters[place]} is junk" for place in junk]
     reasons.append(f"in {letters[first]}, {chosen.reason}")
     caveats = [

@@ -136,6 +136,7 @@ _MEANINGS = {
     "prefix_mass_content": "The same for the words after articles and frames.",
     "distinct_3": "The share of three-word phrases that are different ones. Higher is more varied.",
     "jsd": "How far the word pairs are from those of real prompts. Lower is closer.",
+    "support": "The share of the prompts' word pairs that the captions use too.",
     "claims_per_caption": "Statements that the image can prove true or false.",
     "supported_per_caption": "Claims of a caption that the judge sees in the image.",
     "risk": "The share of the checked claims that the judge rejects.",
@@ -150,9 +151,9 @@ def advice(figure: str, command: str = "audit") -> str:
 
 def meaning(figure: str) -> str:
     """Explain a figure without a value, for a table or plot that holds several."""
-    if figure in _MEANINGS or figure not in WORDINGS:
-        return _MEANINGS.get(figure, "")
-    says = WORDINGS[figure].says
+    if (kind := figure.rpartition(".")[2]) in _MEANINGS:
+        return _MEANINGS[kind]
+    says = WORDINGS[kind].says
     return says.replace("{}", "Captions that") if says.startswith("{}") else ""
 
 

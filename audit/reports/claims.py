@@ -11,10 +11,10 @@ Figures = Mapping[str, Any]
 
 _CAPTIONS_SHOWN = 5
 _NAMES_SHOWN = 8
-_CAUSES = {
-    "everywhere": Span("in every image", "warn"),
-    "varies": Span("varies", "bad"),
-    "unsure": Span("unsure", "dim"),
+CAUSES = {
+    "everywhere": Span("the images share it", "warn"),
+    "varies": Span("the images vary", "bad"),
+    "unsure": Span("cause unsure", "dim"),
     "unknown": Span("the judge may not know this thing", "warn"),
 }
 
@@ -178,7 +178,7 @@ def _risky(caption: Figures) -> Text:
 
 
 def _term(term: Figures) -> Text:
-    parts: list[str | Span] = [Span(term["term"], "code"), ": ", _CAUSES[term["cause"]]]
+    parts: list[str | Span] = [Span(term["term"], "code"), ": ", CAUSES[term["cause"]]]
     if term["images"]:
         parts.append(f' (saw "{term["asked"]}" in {term["showing"]:,} of {term["images"]:,})')
     parts.append(f". {term['advice']}")

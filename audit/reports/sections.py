@@ -8,7 +8,7 @@ from recap.audit.report import figure_of
 from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, dim
 from recap.audit.reports.claims import claims_blocks, claims_summary
 from recap.audit.reports.shards import shard_blocks, shard_summary
-from recap.audit.reports.summary import MORE, caption_blocks, headline_block
+from recap.audit.reports.summary import MORE, caption_blocks, headline_block, match_blocks
 from recap.audit.reports.verdicts import key_spans, verdict_summary
 from recap.audit.reports.verdicts import verdict_blocks as verdict_blocks
 from recap.audit.surface.figures import MATCHED
@@ -39,7 +39,7 @@ def detail_blocks(report: Figures, settings: LoraSettings) -> list[Block]:
     if report["surface"]["captions"]:
         is_lora = "meta" in report and report["profile"] == "lora"
         blocks += _lora_surface(report) if is_lora else _surface(report)
-    blocks += _sweep(report.get("sweep", []))
+    blocks += [*_sweep(report.get("sweep", [])), *match_blocks(report, 20)]
     if report["claims"]:
         blocks += claims_blocks(report["claims"])
     return [*blocks, *shard_blocks(report["shards"]), dim(report["signature"])]
@@ -61,6 +61,7 @@ def _summary(report: Figures, settings: LoraSettings) -> list[Block]:
 
             blocks += lora_summary(report, settings)[1:]
         blocks += verdict_summary(report["verdicts"])
+    blocks += match_blocks(report, 2)
     blocks += [*claims_summary(report["claims"]), *shard_summary(report["shards"])]
     return [
         *blocks,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recap.audit.headline import Decision, headline
+from recap.audit.lora.findings import counted
 from recap.audit.reports.blocks import Block, Heading, Items, Paragraph, Span, Style, Text
 from recap.audit.targets import falls_short
 from recap.text.faults import FAULTS
@@ -31,6 +32,18 @@ def caption_blocks(
         text: Text = [Span(name, "code"), Span(remark, "warn"), f": {clipped(caption, room)}"]
         chosen.setdefault(key, text)
     return [Heading("Captions"), Items(list(chosen.values())[:most])] if chosen else []
+
+
+def match_blocks(report: Report, most: int) -> list[Block]:
+    """Name the captions that `--match` finds to fit another image better than their own."""
+    if not (match := report.get("match")):
+        return []
+    said = f"{match['mismatched']:,} of {counted(match['captions'], 'caption')}"
+    pairs: list[Text] = [
+        [Span(one["key"], "code"), " fits ", Span(one["fits"], "code")]
+        for one in match["examples"][:most]
+    ]
+    return [Paragraph(f"Fit another image better than their own: {said}."), Items(pairs)]
 
 
 def clipped(text: str, most: int) -> str:

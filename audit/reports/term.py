@@ -46,7 +46,7 @@ def to_term(blocks: Iterable[Block], *, color: bool = False, width: int | None =
                 console.print(_rich(text), style="bold")
             case Paragraph(text, whole):
                 console.print(_rich(text), soft_wrap=whole)
-            case Items():
+            case Items(items) if items:
                 console.print(_items(block))
             case Grid():
                 console.print(_table(block))

@@ -7,7 +7,7 @@ from recap.audit.headline import gravest_first
 from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, dim
 from recap.audit.surface.figures import MATCHED, RATES
 from recap.audit.targets import falls_short, is_meaningful
-from recap.audit.wording import DOUBTS, advice, capitalized, label, says, shown
+from recap.audit.wording import DOUBTS, advice, capitalized, label, meaning, says, shown
 
 Figures = Mapping[str, Any]
 
@@ -47,7 +47,9 @@ def verdict_blocks(
     absent = [r for r in results if r["figure"].endswith("_rate") and not r["value"]]
     listed = [r for r in results if r not in absent and is_meaningful(r)]
     header = ("figure", "value", "95% interval", "target", "human", "verdict")
-    blocks: list[Block] = [Grid(header, list(map(_row, listed)), (1, 2, 3, 4))] if listed else []
+    remarks = [meaning(result["figure"]) for result in listed]
+    table = Grid(header, list(map(_row, listed)), (1, 2, 3, 4), remarks)
+    blocks: list[Block] = [table] if listed else []
     if absent:
         blocks.append(Paragraph(f"None found: {', '.join(label(r['figure']) for r in absent)}."))
     blocks += _without_meaning(results)

@@ -22,13 +22,18 @@ _MOST_NAMES = 8
 def next_steps(report: Report) -> Iterator[str]:
     """List what the repair could not settle."""
     yield from loose_ends(report)
-    lora = report["after"]["lora"] or {"fixes": [], "fused": {}}
-    yield from _findings(lora["fixes"], "CRITICAL")
-    yield from _fused_terms(lora["fused"], report["fused"])
+    yield from lora_steps(report["after"]["lora"], report["fused"])
     yield from _missed_targets(report)
-    yield from _findings(lora["fixes"], "WARNING")
     if report["suggestions"]:
         yield on_suggestions(report)
+
+
+def lora_steps(lora: Report | None, judged: Report) -> Iterator[str]:
+    """List the LoRA findings that remain, gravest first. `judged` has the fused terms' causes."""
+    if lora:
+        yield from _findings(lora["fixes"], "CRITICAL")
+        yield from _fused_terms(lora["fused"], judged)
+        yield from _findings(lora["fixes"], "WARNING")
 
 
 def on_suggestions(report: Report) -> str:
@@ -45,6 +50,8 @@ def loose_ends(report: Report) -> Iterator[str]:
         )
     yield from report["questions"]
     yield from _dropped_terms(report["dropped"])
+    if unmended := report.get("unmended"):
+        yield f"Edit by hand, as no clean edit was found: {some(unmended, 3)}."
     if keys := report["withheld"]:
         yield (
             f"Changes that you took back were not made again in {some(keys, _MOST_NAMES)}. "
@@ -87,7 +94,7 @@ def _fused_terms(still_fused: Report, findings: Report) -> Iterator[str]:
         "unknown": "The judge rejects these on many images whose captions name them, and may not "
         "know the thing: {}. Look for yourself, or use a larger --judge.",
         "unjudged": "These are in most captions: {}. Text cannot tell whether every image shows "
-        "them, so nothing was changed. A repair with the images and a judge can.",
+        "them. A judge can: see `recap review` or `recap repair`.",
     }
     for cause, text in by_cause.items():
         if cause in groups:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from recap.audit.gallery import MOST_TERMS, Gallery
+from recap.audit.gallery import Gallery
 from recap.audit.lora.findings import counted, some
 from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, Text, dim
 from recap.audit.reports.claims import claims_blocks, claims_summary
@@ -15,7 +15,7 @@ from recap.audit.targets import falls_short, is_meaningful
 from recap.audit.wording import judge_name, label, shown
 from recap.loop.reports.advice import loose_ends, next_steps, on_suggestions
 from recap.loop.reports.rounds import loop_blocks, steering_judges
-from recap.loop.reports.run import error_blocks, stage_blocks
+from recap.loop.reports.run import error_blocks, rank_blocks, stage_blocks
 
 Report = Mapping[str, Any]
 
@@ -29,6 +29,8 @@ _ALWAYS_SHOWN = (
 
 def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
     """Lay out a repair: the headline and the changes, on one screen or in full."""
+    if "rank" in report:
+        return rank_blocks(report, verbose)
     changes, suggestions = report["changes"], report["suggestions"]
     most = _MOST_ENTRIES if verbose else 2 if changes and suggestions else 3
     blocks = [
@@ -48,7 +50,7 @@ def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
 def repair_page(report: Report, gallery: Gallery) -> str:
     from recap.audit.reports.html import plots
     from recap.audit.reports.html.page import Task, plot_grid, set_page
-    from recap.audit.reports.html.terms import FusedTerm
+    from recap.audit.reports.html.terms import terms_of
 
     after = report["after"]
     subject = f"{counted(report['changed'], 'caption')} changed in {some(report['inputs'], 3)}"
@@ -58,13 +60,7 @@ def repair_page(report: Report, gallery: Gallery) -> str:
     page.tasks = [*page.tasks, *map(Task, loose_ends(report))]
     if report["suggestions"]:
         page.tasks.append(Task(on_suggestions(report), show="has a suggestion"))
-    captions, fused = after["surface"]["captions"], (after["lora"] or {}).get("fused", {})
-    page.terms = [
-        FusedTerm(term, row["severity"], round(row["share"] * captions), captions, judged)
-        if (row := fused.get(term))
-        else FusedTerm(term, None, None, captions, judged)
-        for term, judged in (dict.fromkeys(fused) | report["fused"]).items()
-    ][:MOST_TERMS]
+    page.terms = terms_of(after["lora"], report["fused"], after["surface"]["captions"])
     trace, judge = _trace(report)
     page.rounds = plot_grid(plots.rounds(trace, after["verdicts"], judge))
     return page.render()

@@ -1,6 +1,6 @@
 """The end of a run, for people and for scripts: what was done, what failed, where the files are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recap.audit.gallery import Gallery
@@ -10,6 +10,7 @@ from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, S
 from recap.audit.reports.claims import claims_blocks, claims_summary
 from recap.audit.reports.summary import MORE, caption_blocks, headline_block
 from recap.audit.reports.verdicts import verdict_blocks, verdict_summary
+from recap.loop.reports.advice import lora_steps
 from recap.loop.reports.rounds import loop_blocks, steering_judges
 
 Report = Mapping[str, Any]
@@ -20,9 +21,11 @@ _UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6))
 def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
     """Lay out a run: the headline and a few captions, then one screen or every figure."""
     if "rank" in report:
-        return [headline_block(report), *_rank_blocks(report["rank"], verbose)]
+        return rank_blocks(report, verbose)
     run = report["run"]
     blocks = [headline_block(report), *caption_blocks(report, 4, 240, run.get("examples"))]
+    if steps := list(lora_steps(report.get("lora"), {})):
+        blocks += [Heading("Left to you"), Items(steps if verbose else steps[:2], numbered=True)]
     if verbose:
         return [*blocks, *_details(report)]
     blocks += [*verdict_summary(report["verdicts"], most=4), *claims_summary(report["claims"])]
@@ -32,10 +35,12 @@ def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
 def run_page(report: Report, gallery: Gallery) -> str:
     from recap.audit.reports.html import plots
     from recap.audit.reports.html.page import plot_grid, set_page
+    from recap.audit.reports.html.terms import terms_of
 
     run = report["run"]
     subject = f"{counted(run['captioned'], 'caption')} by {run['model']}"
     page = set_page("Captioning run", subject, report, gallery, _details(report))
+    page.terms = terms_of(report.get("lora"), {}, report["surface"]["captions"])
     judge = steering_judges(report["claims"])
     page.rounds = plot_grid(plots.rounds(report["loop"]["trace"], report["verdicts"], judge))
     return page.render()
@@ -61,6 +66,12 @@ def error_blocks(run: Report, verbose: bool = True) -> list[Block]:
         if len(unreadable) > most and not verbose:
             blocks.append(dim(f"... and {len(unreadable) - most:,} more."))
     return blocks
+
+
+def unmended_blocks(unmended: Sequence[str], verbose: bool) -> list[Block]:
+    """Name what stays in a caption because no edit takes it out cleanly."""
+    said = f"No clean edit was found for {some(unmended, 50 if verbose else 2)}."
+    return [Paragraph(Span(said, "warn"))] if unmended else []
 
 
 def stage_blocks(stages: Mapping[str, Report], verbose: bool) -> list[Block]:
@@ -119,13 +130,15 @@ def _details(report: Report) -> list[Block]:
     return [*blocks, Heading("Run"), *_run_blocks(report["run"], verbose=True)]
 
 
-def _rank_blocks(share: Report, verbose: bool) -> list[Block]:
+def rank_blocks(report: Report, verbose: bool) -> list[Block]:
+    """Lay out the report of a rank that leaves shards to others."""
+    share = report["rank"]
     said = (
         f"Rank {share['rank']} of {share['world_size']} finished "
         f"{counted(share['shards'], 'shard')}, and "
         f"{counted(share['unfinished_shards'], 'is', 'are')} left."
     )
-    return [Paragraph(said), *error_blocks(share, verbose)]
+    return [headline_block(report), Paragraph(said), *error_blocks(share, verbose)]
 
 
 def _run_blocks(run: Report, verbose: bool) -> list[Block]:
@@ -133,6 +146,7 @@ def _run_blocks(run: Report, verbose: bool) -> list[Block]:
     blocks: list[Block] = [
         Paragraph(f"{done} with {run['model']} (policy {run['policy']}, seed {run['seed']})."),
         *error_blocks(run, verbose),
+        *unmended_blocks(run.get("unmended", ()), verbose),
         *stage_blocks(run.get("stages") or {}, verbose),
     ]
     if estimate := run["estimate"]:
@@ -142,6 +156,8 @@ def _run_blocks(run: Report, verbose: bool) -> list[Block]:
         count = counted(run["shards"], "table" if run["captions_only"] else "shard")
         files = f"{count} and audit.json: "
         blocks.append(Paragraph([files, Span(run["output"], "code"), ". To look at: ", page]))
+        if verbose and run.get("dataset"):
+            blocks.append(Paragraph(["For `load_dataset`: ", Span(run["dataset"], "code")]))
     elif run["captioned"]:
         where = "The captions are with their images, and `recap undo` removes them. To look at: "
         blocks.append(Paragraph([where, page]))

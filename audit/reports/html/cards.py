@@ -53,13 +53,22 @@ def history(card: Card) -> list[Edit]:
 def filters(card: Card) -> list[tuple[str, str]]:
     """List the filters that show a card, each with the heading that it goes under."""
     found = [("Set", f"set {card.group}")] * bool(card.group)
-    found += [("Finding", str(r) if r.kind == "fused" else _general(r)) for r in card.findings]
+    found += [("Finding", _filter_of(finding)) for finding in card.findings]
     found += [("Finding", "has a suggestion")] * bool(card.suggestions)
     found += [("Finding", "leaves something out")] * bool(card.left_out)
     found += [("Change", CHANGE_LABELS[step.kind]) for step in card.steps]
     reasons = (reason for step in card.steps for reason in step.reasons)
     found += [("Reason for a change", f"reason: {_general(reason)}") for reason in reasons]
     return list(dict.fromkeys(found))
+
+
+def _filter_of(finding: Reason) -> str:
+    """Name a finding's filter: each fused term has its own, and the others one for each kind."""
+    return (
+        finding.kind.replace("_", " ")
+        if finding.subject and finding.kind != "fused"
+        else str(finding)
+    )
 
 
 def _general(reason: Reason) -> str:

@@ -41,12 +41,12 @@ def measures(report: Figures) -> Markup | None:
         if figure == "image_coverage" and claims.get(figure) is not None:
             said = tag("p", coverage_sentence(claims), class_="says")
             tiles.append(tag("div", tag("h3", question), _value(figure, claims[figure]), said))
-        elif result and (is_meaningful(result) or result["status"] == "undecided"):
+        elif result and (is_meaningful(result) or result["doubt"] == "no_judge"):
             tiles.append(_tile(question, result, claims.get("final") if figure == "risk" else None))
         else:
             why = DOUBTS[result["doubt"]].short if result else f"needs {_HOW[figure]}"
             absent.append(f"{label(figure)} ({why})")
-    note = tag("p", f"Not measured: {'; '.join(absent)}.", class_="dim") if absent else None
+    note = tag("p", f"No figure for {'; '.join(absent)}.", class_="dim") if absent else None
     return tag("div", tag("div", tiles, class_="axes"), note)
 
 
@@ -62,7 +62,7 @@ def _tile(question: str, result: Figures, judge: Figures | None) -> Markup:
         return tag("div", title, _value(figure, None), said)
     by = f", by {judge_name(judge)} on {judge['coverage']:.0%} of the claims" if judge else ""
     keys = [tag("span", tag("span", "●", class_="s0"), " this set")]
-    if result["target"] is not None:
+    if status != "informs":
         sign = "≤" if result["bound"] == "at_most" else "≥"
         keys.append(tag("span", f"┃ target {sign} {shown(figure, result['target'])}"))
     if result["reference"] is not None:
@@ -73,7 +73,8 @@ def _tile(question: str, result: Figures, judge: Figures | None) -> Markup:
 
 def _gauge(result: Figures) -> Markup:
     """Draw the value with its interval, and shade the side that meets the target."""
-    target, human, interval = result["target"], result["reference"], result["interval"]
+    target = None if result["status"] == "informs" else result["target"]
+    human, interval = result["reference"], result["interval"]
     known = [value for value in (target, human, *interval) if value is not None]
     margin = (max(known) - min(known)) / 5 or 0.01
     low, high = max(0, min(known) - margin), max(known) + margin

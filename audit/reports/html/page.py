@@ -194,6 +194,11 @@ def _tasks(facts: Facts) -> Iterator[Task]:
         said = f"Most captions hold {some(facts.fused, 8)}."
         style = "bad" if level == "CRITICAL" else "warn"
         yield Task(said, counted(len(facts.fused), "fused term"), level, style, "fused-terms")
+    if facts.mismatched:
+        fit = counted(facts.mismatched, "caption fits", "captions fit")
+        yield Task(
+            "Check that they are paired right.", f"{fit} another image better", show="mismatch"
+        )
     for miss in gravest_first(facts.results):
         figure = miss["figure"]
         said = f"{says(miss)} {advice(figure, facts.command)}"

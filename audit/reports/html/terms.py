@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from recap.audit.gallery import Card
+from recap.audit.gallery import MOST_TERMS, Card
 from recap.audit.lora.findings import counted
+from recap.audit.reports.claims import CAUSES
 from recap.sample import Reason
 
 _STRIP = 20  # images on each side
@@ -32,6 +33,8 @@ class FusedTerm:
             parts.append(f"in {self.naming:,} of {counted(self.captions, 'caption')}")
         if (found := self.judged) and found["images"]:
             parts.append(f"seen in {found['showing']:,} of {counted(found['images'], 'image')}")
+        if found:
+            parts.append(CAUSES[found["cause"]].text)
         return "; ".join(parts)
 
     @property
@@ -64,3 +67,16 @@ class FusedTerm:
             for title, total, keys in sides
             if total
         ]
+
+
+def terms_of(
+    lora: Mapping[str, Any] | None, judged: Mapping[str, Any], captions: int
+) -> list[FusedTerm]:
+    """List the terms that are still fused after a run or a repair, then those that were."""
+    fused = lora["fused"] if lora else {}
+    return [
+        FusedTerm(term, row["severity"], round(row["share"] * captions), captions, found)
+        if (row := fused.get(term))
+        else FusedTerm(term, None, None, captions, found)
+        for term, found in {**dict.fromkeys(fused), **judged}.items()
+    ][:MOST_TERMS]
