@@ -247,7 +247,12 @@ def _decision(facts: Facts) -> Decision:
 
 def _reason(facts: Facts) -> str:
     parts = [facts.pending[0]] if facts.pending else []
-    findings = [counted(facts.critical, "CRITICAL finding")] * bool(facts.critical)
+    first = [fix["message"].rstrip(".") for fix in facts.fixes if fix["severity"] == "CRITICAL"]
+    what = (first or ["terms in nearly every caption"])[0]
+    more = ", and more" * bool(first and facts.critical > 1)
+    findings = [f"{counted(facts.critical, 'CRITICAL finding')} ({what}{more})"] * bool(
+        facts.critical
+    )
     findings += [counted(facts.warnings, "warning")] * bool(facts.warnings)
     parts += [" and ".join(findings)] * bool(findings)
     if facts.mismatched:
@@ -311,8 +316,7 @@ def _actions(facts: Facts) -> Iterator[str]:
     yield from (fix["action"] for fix in facts.fixes if fix["severity"] == "CRITICAL")
     if facts.critical:
         yield (
-            "For each term that nearly every caption holds, correct the captions, add other "
-            "images, or declare it with --fuse."
+            "For each such term, correct the captions, add other images, or declare it with --fuse."
         )
     if facts.mismatched:
         yield "Look at the captions that fit another image, or drop them: `recap filter --match`."

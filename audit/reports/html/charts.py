@@ -47,7 +47,7 @@ class Frame:
 
     def rule(self, y: float, text: str) -> Content:
         line = tag("line", x1=_LEFT, x2=_WIDTH - _RIGHT, y1=self.y(y), y2=self.y(y), class_="rule")
-        return line, tag("text", text, x=(_LEFT + _WIDTH) / 3, y=self.y(y) - 4)
+        return line, tag("text", text, x=_WIDTH - _RIGHT, y=self.y(y) - 4, text_anchor="end")
 
     def dot(self, point: Point) -> Markup:
         x, y = self.x(point.x), self.y(point.y)

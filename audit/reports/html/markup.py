@@ -1,5 +1,6 @@
 """HTML that is safe by construction: a string is text unless `tag` made it."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup, escape
@@ -9,6 +10,7 @@ from recap.text.terminal import printable
 
 Content = str | Iterable["Content"] | None
 
+_COMMAND = re.compile(r"`(recap [a-z -]+)`")
 _TAGS = {"code": "code", "removed": "del", "added": "ins"}
 
 
@@ -29,19 +31,20 @@ def joined(content: Content) -> str:
 
 
 def with_code(text: str) -> Markup:
-    """Set what recap's own advice puts in backticks as code."""
-    parts = (tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`")))
+    """Set the commands that advice puts in backticks as code."""
+    parts = (tag("code", part) if n % 2 else part for n, part in enumerate(_COMMAND.split(text)))
     return Markup(joined(parts))
 
 
 def inline(text: Text) -> list[Content]:
     return [
-        span.text
+        with_code(span.text)
         if span.style == "plain"
         else tag(_TAGS[span.style], span.text)
         if span.style in _TAGS
         else tag("span", span.text, class_=span.style)
         for span in spans(text)
+        if span.text
     ]
 
 

@@ -25,7 +25,7 @@ from recap.audit.reports.html.terms import FusedTerm
 from recap.audit.reports.sections import detail_blocks
 from recap.audit.reports.summary import STYLES
 from recap.audit.targets import falls_short
-from recap.audit.wording import advice, label, says, set_letter
+from recap.audit.wording import advice, label, says, set_letter, shown
 from recap.settings.audit import DEFAULT_BUDGET
 from recap.settings.lora import LoraSettings
 from recap.text.faults import FAULTS
@@ -97,14 +97,14 @@ class HtmlReport:
         )
         return page.lstrip() + "\n"
 
-    def _chosen(self, shown: int) -> str:
-        if shown >= self.captions:
-            return f"All {shown:,} captions." if shown > 1 else "The only caption."
+    def _chosen(self, cards: int) -> str:
+        if cards >= self.captions:
+            return f"All {cards:,} captions." if cards > 1 else "The only caption."
         seen = self.gallery.seen
-        among = f"a sample of {seen:,} of the " * (shown < seen < self.captions)
+        among = f"a sample of {seen:,} of the " * (cards < seen < self.captions)
         edits = ", the most changed" * any(card.changed for card in self.gallery.cards)
-        how = f": the worst{edits}, and examples of each finding" * (shown < seen)
-        return f"{shown:,} of {among}{self.captions:,} captions{how}."
+        how = f": the worst{edits}, and examples of each finding" * (cards < seen)
+        return f"{cards:,} of {among}{self.captions:,} captions{how}."
 
 
 def set_page(
@@ -204,10 +204,13 @@ def _tasks(facts: Facts) -> Iterator[Task]:
         said = f"{says(miss)} {advice(figure, facts.command)}"
         yield Task(said, label(figure), "missed", "bad", _FILTERS.get(figure, ""))
     yield from _findings(facts, "WARNING", "warn")
-    for result in facts.results:
-        figure = result["figure"]
-        if result["status"] == "undecided" and (falls_short(result) or figure == "risk"):
-            yield Task(says(result), label(figure), "undecided", show=_FILTERS.get(figure, ""))
+    unsure = {r["figure"]: r for r in facts.results if r["status"] == "undecided"}
+    if risk := unsure.pop("risk", None):
+        yield Task(says(risk), label("risk"), "undecided", show=_FILTERS["risk"])
+    close = [f"{label(f)} {shown(f, r['value'])}" for f, r in unsure.items() if falls_short(r)]
+    if close:
+        said = f"Past their targets, but by no more than chance explains: {', '.join(close)}."
+        yield Task(said, "too close to call", "undecided")
 
 
 def _findings(facts: Facts, severity: str, style: str) -> Iterator[Task]:

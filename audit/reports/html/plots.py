@@ -21,6 +21,7 @@ from recap.audit.reports.html.charts import (
     ticks,
 )
 from recap.audit.reports.html.markup import Content, tag
+from recap.audit.targets import is_meaningful
 from recap.audit.wording import capitalized, judge_name, label, meaning, shown
 
 Figures = Mapping[str, Any]
@@ -109,8 +110,9 @@ def rounds(
 ) -> Iterator[Markup]:
     """Plot each figure over the repairs. `judge` says whose the judged ones are."""
     targets = {r["figure"]: r["target"] for r in results if r["status"] != "informs"}
+    idle = {result["figure"] for result in results if not is_meaningful(result)}
     for name in (*_TRACED, *_TRACED_CLAIMS):
-        if len(values := trace.get(name, ())) < 2:
+        if len(values := trace.get(name, ())) < 2 or name in idle:
             continue
         target = None if name in _TRACED_CLAIMS[1:] else targets.get(name)  # another judge's
         frame = Frame((-0.25, len(values) - 0.75), [*values, *filter(None, [target])], 150)
