@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from recap.data.files import UNFINISHED_SUFFIX
+from recap.data.files import clear_unfinished, unfinished
 from recap.data.folders import Folder
 from recap.data.inputs import Inputs, names_of
 from recap.errors import UsageError
@@ -113,11 +113,12 @@ class _Undoing:
         return keys if len(keys) == 1 and (is_bare or "/" not in min(keys)) else set()
 
     def restore(self, keys: set[str]) -> None:
-        history, record = self._history, self.record
+        record = self.record
         keys = keys - self.undone
         chosen = [saved for saved in record.files if not keys.isdisjoint(saved.keys)]
         paths = [self._path(saved) for saved in chosen]
-        history.clear_unfinished(record, paths)
+        for directory in {path.parent for path in paths}:
+            clear_unfinished(directory)
         for saved in reversed(chosen):  # a file that was edited between two saves is listed twice
             self._restore_file(saved, keys.intersection(saved.keys))
         for saved, path in zip(chosen, paths, strict=True):
@@ -225,6 +226,6 @@ def _link_again(path: Path, target: str) -> None:
     """Make a restored file the link that it was, if that link still leads to the same bytes."""
     leads_to = path.parent / target
     if digest_of(leads_to) == digest_of(path) and leads_to.resolve() != path.resolve():
-        link = path.with_name(f".link{UNFINISHED_SUFFIX}")
-        link.symlink_to(target)
-        link.replace(path)
+        with unfinished(path) as link:
+            link.symlink_to(target)
+            link.replace(path)

@@ -18,9 +18,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from recap.data.files import UNFINISHED_SUFFIX, listing, remove_tree, whole_file, write_whole
+from recap.data.files import listing, remove_tree, whole_file, write_whole
 from recap.data.folders import Entry, Folder
-from recap.data.folders.sidecars import read_sidecar
 from recap.errors import RunError, UsageError
 from recap.loop.state.layouts import read_layout
 from recap.loop.state.repair_records import (
@@ -53,7 +52,6 @@ class History:
         self.folder = folder.resolve()
         self.home = self.folder / ".recap"
         self._listed: tuple[dict[str, Any], Folder] | None = None
-        self._cleared: set[Path] = set()
 
     def save_captions(
         self,
@@ -76,7 +74,7 @@ class History:
             entries = folder.by_key
             skipped = {c.key: why for c in changes if (why := _obstacle(entries.get(c.key), c))}
             changes = [change for change in changes if change.key not in skipped]
-            writes = folder.writes({change.key: change.after for change in changes})
+            writes = folder.writes({c.key: c.after for c in changes}, with_repeats=True)
             struck = [
                 NetChange(key, entries[key].caption, entries[key].caption or "", tuple(reasons))
                 for key, reasons in declined.items()
@@ -88,7 +86,10 @@ class History:
             record.changes, record.declined = changes, struck
             keys = defaultdict[Path, list[str]](list)
             for change in changes:
-                keys[folder.caption_path(entries[change.key])].append(change.key)
+                path = folder.caption_path(entries[change.key])
+                keys[path].append(change.key)
+                if path.suffix != ".json" and str(path) not in folder.indexes:
+                    keys[path.with_suffix(".json")].append(change.key)  # it may repeat the caption
             self._keep_originals(record, previous, writes, keys)
             for path, saved in zip(writes, record.files, strict=True):
                 if str(path) in folder.indexes:
@@ -108,20 +109,21 @@ class History:
     def recall(self, samples: Iterable[Sample], settings: str) -> Recalled:
         """Set each sample's `declined`: the changes that the user took back or struck before."""
         by_key = {sample.key: sample for sample in samples}
-        records = [(record, set(record.undone)) for record in self.steps()]
-        kept = [c for record, undone in records for c in record.changes if c.key not in undone]
-        latest = {change.key: change.after for change in kept}
-        settled, taken_back = set(), []
-        for record, undone in records:
-            pending = set(record.pending)
+        settled, taken_back, kept = set(), [], []
+        intact: dict[str, bool] = {}  # whether the caption is as its latest change left it
+        for record in self.steps():
+            undone, pending = set(record.undone), set(record.pending)
             taken_back += record.declined
             for change in record.changes:
-                key = change.key
-                now = by_key[key].original if key in by_key else None
-                if key in undone or (key not in pending and now != latest[key]):
-                    taken_back.append(change)
+                now = by_key[change.key].original if change.key in by_key else None
                 if record.settings == settings and now == change.after:
-                    settled.add(key)
+                    settled.add(change.key)
+                if change.key in undone:
+                    taken_back.append(change)
+                elif change.key not in pending or now == change.after:
+                    kept.append(change)
+                    intact[change.key] = now == change.after
+        taken_back += (change for change in kept if not intact[change.key])
         for change in taken_back:
             if sample := by_key.get(change.key):
                 now = sample.original or ""
@@ -176,15 +178,6 @@ class History:
         with FileLock(self.home / "write-lock"):
             yield
 
-    def clear_unfinished(self, record: Record, files: Iterable[Path]) -> None:
-        """Remove the half-written files that a kill left beside these files and this record."""
-        own = self.path_of(record.run).parent
-        for directory in {own, own / "originals", *(file.parent for file in files)} - self._cleared:
-            for unfinished in directory.glob(f".*{UNFINISHED_SUFFIX}"):
-                if not unfinished.is_dir():
-                    unfinished.unlink(missing_ok=True)
-            self._cleared.add(directory)
-
     def path_of(self, run: int | Record, save: int = 1) -> Path:
         run = run if isinstance(run, int) else run.run
         name = "record.json" if save == 1 else f"save-{save}.json"
@@ -205,7 +198,7 @@ class History:
     def _read_afresh(self, layout: dict[str, Any], keys: Collection[str]) -> Folder:
         """The folder, with the captions of `keys` as they are on disk now."""
         folder = self._listed[1] if self._listed and self._listed[0] == layout else None
-        if not (folder and all(_refresh(folder, key) for key in keys)):
+        if not (folder and all(map(folder.refresh, keys))):
             folder = read_layout(self.folder, layout)
             self._listed = layout, folder
         if not folder.entries:  # another writer has made the folder anew
@@ -262,7 +255,6 @@ class History:
 
     def _write(self, record: Record, writes: Mapping[Path, bytes]) -> None:
         path = self.path_of(record.run, record.save)
-        self.clear_unfinished(record, writes)
         record.pending = [change.key for change in record.changes]
         self._check_folder()
         _write_record(path, record)
@@ -357,21 +349,6 @@ def _write_record(path: Path, record: Record) -> None:
 
 def _numbers(names: Iterable[str], pattern: str) -> list[int]:
     return sorted(int(found[1]) for found in map(re.compile(pattern).fullmatch, names) if found)
-
-
-def _refresh(folder: Folder, key: str) -> bool:
-    """Bring an entry up to date from its sidecar. False if only a new listing can do that."""
-    entry = folder.by_key.get(key)
-    if entry is None or not entry.writable or (entry.image and not Path(entry.image).exists()):
-        return False
-    path = folder.caption_path(entry)
-    if entry.source is None:
-        places = (path, path.with_suffix(".txt"), path.with_suffix(".caption"))
-        return not any(map(os.path.lexists, places))
-    if entry.row is not None or not path.is_file():
-        return False
-    entry.caption, entry.problems = read_sidecar(entry.source)
-    return True
 
 
 def _obstacle(entry: Entry | None, change: NetChange) -> str | None:

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -137,6 +138,17 @@ def test_recall_knows_what_was_declined_settled_and_dropped(make_set):
     assert [sample.declined for sample in samples] == [set(), {red}, {FRAME}]
     assert History(folder).recall(samples, "other").settled == set()
     assert undo(folder).runs == [1]
+
+
+def test_a_change_that_a_kill_left_unwritten_is_not_taken_for_declined(make_set, monkeypatch):
+    folder = make_set(["a big red fox"])
+    save(folder, changed(0, "a big red fox", "a red fox"), job="first")
+    monkeypatch.setattr(module, "replace_file", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        save(folder, changed(0, "a red fox", "a fox"), job="second")
+    sample = Sample("0", original="a red fox")
+    History(folder).recall([sample], "")
+    assert not sample.declined
 
 
 def test_a_link_that_a_move_has_broken_comes_back_as_its_bytes(make_set, tmp_path):

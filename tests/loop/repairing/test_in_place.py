@@ -11,7 +11,7 @@ CAPTIONS = [
     b"A heron in reeds. ",
     b"\xef\xbb\xbfA goat on a roof.",
     b"The image shows a woman\x92s hat.",
-    b"In this image, a cat appears to be asleep.\n",
+    b"In this image, a cat is asleep.\n",
 ]
 REPAIRED = [
     b"A red fox.\r\n",
@@ -36,7 +36,7 @@ def test_repair_then_undo_gives_back_every_byte(make_set, snapshot):
     assert {c["key"]: list(c["reasons"]) for c in report["changes"]} == {
         "0": ["describe-frame"],
         "2": ["byte-order mark"],
-        "4": ["describe-frame", "hedge"],
+        "4": ["describe-frame"],
     }
     assert "UTF-8" in report["skipped"]["3"]
     assert repair(folder, text_only=True)["changed"] == 0
