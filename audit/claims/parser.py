@@ -12,6 +12,7 @@ from recap.audit.claims.scene import is_thing
 from recap.audit.claims.statement import Statement, span, spell
 from recap.audit.claims.syntax import Parse, parse
 from recap.audit.claims.tokens import EDGE, Token
+from recap.text.structure import readable
 
 _NOT_SPATIAL = frozenset({"for", "as", "about", "during", "after", "before", "despite", "per"})
 _NOT_SPATIAL |= {"including", "such as", "because of", "due to", "in addition to", "besides"}
@@ -32,7 +33,8 @@ _UNCHECKABLE = WORDS["opinions"] | WORDS["framing_verbs"] | WORDS["hedges"]
 
 def parse_claims(caption: str, budget: int | None, ignore: Iterable[str] = ()) -> list[Claim]:
     """The distinct claims of the first `budget` words. Terms in `ignore` claim nothing."""
-    return distinct([found.claim for found in statements(parse(window(caption, budget), ignore))])
+    parsed = parse(window(readable(caption), budget), ignore)
+    return distinct([found.claim for found in statements(parsed)])
 
 
 def guessed_objects(caption: str, ignore: Iterable[str] = ()) -> list[Claim]:

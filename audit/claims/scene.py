@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from recap.audit.claims.claim import SCENE, Claim, ClaimType
 from recap.audit.claims.lexicon import WORDS
 from recap.audit.claims.nodes import Node
-from recap.audit.claims.phrasing import article, indefinite
+from recap.audit.claims.phrasing import indefinite
 from recap.audit.claims.statement import Statement, span, spell
 from recap.audit.claims.tokens import Token
+from recap.text.grammar import article
 
 _PICTURES = WORDS["pictures"] | WORDS["media"] | WORDS["camera_nouns"] | {"style", "aesthetic"}
 _BACKGROUNDS = frozenset({"background", "backdrop", "foreground"})

@@ -11,6 +11,7 @@ from recap.audit.claims.reference import resolve
 from recap.audit.claims.tagging import retag
 from recap.audit.claims.tokens import Token, tokenize
 from recap.text.endings import is_tag_list
+from recap.text.structure import readable
 
 _PRESENT = frozenset({"visible", "present", "seen", "shown"})
 _LONGEST_SENTENCE = 400  # tokens; a longer run, such as a model's loop, is read in pieces
@@ -29,8 +30,9 @@ class Parse(NamedTuple):
 
 
 def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
-    tags = is_tag_list(caption)
-    tokens = tokenize(caption, protect)
+    text = readable(caption)
+    tags = is_tag_list(text)
+    tokens = tokenize(text, protect)
     if _is_foreign(tokens):
         return Parse(caption, [], tags)
     if tags:

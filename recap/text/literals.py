@@ -49,10 +49,12 @@ def trainer_syntax(text: str) -> list[str]:
 
 @lru_cache(maxsize=256)
 def term_pattern(terms: tuple[str, ...]) -> re.Pattern[str]:
-    """Matches any of the terms as whole words, in any case, with spaces or underscores."""
+    """Match any of the terms as whole words: in any case, with spaces or underscores, and with
+    brackets escaped or not.
+    """
     spellings = [
-        "[ _]+".join(map(re.escape, words))
+        r"(?:[ _]+| ?\r?\n)".join(re.sub(r"\\([()])", r"\\\\?\\\1", re.escape(w)) for w in words)
         for term in sorted(terms, key=len, reverse=True)
-        if (words := term.replace("_", " ").split())
+        if (words := re.sub(r"\\(?=[()])", "", term).replace("_", " ").split())
     ]
     return re.compile(rf"(?<![^\W_])(?:{'|'.join(spellings) or '(?!)'})(?![^\W_])", re.IGNORECASE)

@@ -40,6 +40,22 @@ def as_prose(caption: str) -> str:
     return "\n".join(text for *_, text in strings).encode(errors="replace").decode()
 
 
+def readable(caption: str) -> str:
+    """The caption as the parser reads it, with every word in its place.
+
+    Of JSON only the string values are left, each on a line, and wrapped lines are joined.
+    """
+    if (strings := json_strings(caption)) is not None:
+        text = ""
+        for start, end, _ in strings:
+            value = re.sub(r"\\(?:u....|.)", _blank_escape, caption[start + 1 : end - 1])
+            text += " " * (start + 1 - len(text)) + value + "\n"
+        return text.ljust(len(caption))
+    if "\n" in caption and len(variants(caption)) == 1:
+        return re.sub(r"(?<=[\w,])\r?\n(?=[^\W\d])", lambda found: " " * len(found[0]), caption)
+    return caption
+
+
 def edit_strings(caption: str, edit: Callable[[str], str]) -> str:
     """Edit each string value of a JSON caption, and nothing else of it; or else the caption."""
     strings = json_strings(caption)
@@ -95,6 +111,10 @@ def _runs_on(line: str, following: str) -> bool:
     ends_as_prose = following.endswith(_ENDS_A_LINE) or ". " in following
     is_long = len(line) >= _WRAPPED_FROM and first.lower() not in ("a", "an", "the")
     return first[0].islower() and (ends_as_prose or line[0].isupper() or is_long)
+
+
+def _blank_escape(found: re.Match[str]) -> str:
+    return {'\\"': ' "', "\\n": " \n"}.get(found[0], " " * len(found[0]))
 
 
 def _with_strings(
