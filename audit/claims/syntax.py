@@ -88,6 +88,3 @@ def _sentence(tokens: list[Token]) -> Sentence:
             if node.parent and node.parent.doubted and not _escapes_doubt(node, node.parent):
                 node.doubted = True
     return Sentence(tokens, roots, phrases)
-
-
-is_tags = is_tag_list
