@@ -40,9 +40,7 @@ def checked_batch(
     else:
         names = list(map(row_key, keys, numbers) if keys is not None else map(str, numbers))
     if set(map(type, values)) == {str} and _are_sound(values):
-        wide = _beyond_ascii(values)
-        untidy = "\ufeff" in wide or "\xa0" in wide or any(map(contains, values, repeat("\r")))
-        return Batch(names, list(map(tidy if untidy else str.strip, values)), numbers)
+        return Batch(names, tidied(values), numbers)
     batch, kept = Batch(), []
     for name, value, number in zip(names, values, numbers, strict=True):
         try:
@@ -54,6 +52,13 @@ def checked_batch(
             kept.append(number)
     batch.numbers = kept
     return batch
+
+
+def tidied(texts: Sequence[str]) -> list[str]:
+    """Do what `tidy` does to each text, faster."""
+    wide = _beyond_ascii(texts)
+    untidy = "\ufeff" in wide or "\xa0" in wide or any(map(contains, texts, repeat("\r")))
+    return list(map(tidy if untidy else str.strip, texts))
 
 
 def row_key(key: Any, number: int) -> str:

@@ -70,15 +70,21 @@ def expand(inputs: Inputs) -> list[Location]:
     return list(unique.values())
 
 
+def visible_names(folder: Path) -> list[str]:
+    """Name the files directly inside a folder, in order, without the hidden ones."""
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(e.name for e in entries if not e.name.startswith(".") and not e.is_dir())
+    except OSError as error:
+        raise UsageError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+
+
 def visible_files(folder: Path) -> list[Path]:
-    """The files directly inside a folder, by name, without the hidden ones."""
-    with os.scandir(folder) as entries:
-        names = [e.name for e in entries if not e.name.startswith(".") and not e.is_dir()]
-    return [folder / name for name in sorted(names)]
+    return [folder / name for name in visible_names(folder)]
 
 
 def _shards_in(folder: Path) -> list[Path]:
-    return [path for path in visible_files(folder) if is_tar(path)]
+    return [folder / name for name in visible_names(folder) if name.lower().endswith(TAR_SUFFIXES)]
 
 
 def _expand_braces(name: str) -> list[str]:

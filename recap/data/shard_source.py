@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from recap.data import json_text, shards
-from recap.data.batches import BATCH_BYTES, BadRecord, Batch, encodable
+from recap.data.batches import BATCH_ROWS, BadRecord, Batch, encodable
 from recap.data.fields import tidy
 from recap.data.files import MOST_BYTES, Location, as_text
 from recap.data.shards import CaptionField, ShardSample
@@ -27,20 +27,8 @@ class ShardSource(Source):
             groups = shards.group_samples(tar.members)
             if (where := self._caption_field(tar, groups, required=True)) is None:
                 return
-            batch, size = Batch(), 0
-            for group in groups:
-                try:
-                    if (caption := shards.read_caption(tar, group, where)) is None:
-                        raise SampleError("no caption")
-                except SampleError as error:
-                    batch.bad.append(BadRecord(f"sample {as_text(group.key)}", str(error)))
-                    continue
-                batch.keys.append(as_text(group.key))
-                batch.captions.append(caption)
-                if (size := size + len(caption) + 50) > BATCH_BYTES:
-                    yield batch
-                    batch, size = Batch(), 0
-            yield batch
+            for start in range(0, len(groups), BATCH_ROWS):
+                yield _batch(tar, groups[start : start + BATCH_ROWS], where)
 
     @contextmanager
     def open(self, span: Span | None = None, *, to_caption: bool = False) -> Iterator[list[Sample]]:
@@ -81,6 +69,22 @@ class ShardSource(Source):
         if where := shards.choose_caption_field(tar, groups, asked, required=required):
             self.field = encodable(".".join((where.field, *where.path)))
         return where
+
+
+def _batch(tar: Tar, groups: Sequence[ShardSample], where: CaptionField) -> Batch:
+    if captions := shards.plain_captions(tar, groups, where):
+        return Batch([as_text(group.key) for group in groups], captions)
+    batch = Batch()
+    for group in groups:
+        try:
+            if (caption := shards.read_caption(tar, group, where)) is None:
+                raise SampleError("no caption")
+        except SampleError as error:
+            batch.bad.append(BadRecord(f"sample {as_text(group.key)}", str(error)))
+        else:
+            batch.keys.append(as_text(group.key))
+            batch.captions.append(caption)
+    return batch
 
 
 def _key_of(name: str) -> str | None:

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from msgspec import Struct
+
+from recap.data.batches import tidied
 from recap.data.fields import (
     CAPTION_NAMES,
     IMAGE_NAMES,
@@ -28,8 +31,7 @@ _JSON_FIELDS = ("json", "json.gz")
 _LARGEST_JSON = 16 * 2**20
 
 
-@dataclass(slots=True)
-class ShardSample:
+class ShardSample(Struct, gc=False):
     """The members that share a key, by field. `problem` says why it cannot be used, if so."""
 
     key: str
@@ -50,10 +52,13 @@ def key_and_field(name: str) -> tuple[str, str] | None:
 
     Hidden files, macOS debris and names without a dot are no part of any sample.
     """
+    if "/" not in name:  # as most are
+        key, dot, field = name.partition(".")
+        return (key, field.lower()) if key and dot else None
     name = name.removeprefix("./")
     base = name.rfind("/") + 1
-    dot = name.find(".", base)
-    return None if dot <= base or "__MACOSX/" in name else (name[:dot], name[dot + 1 :].lower())
+    end = name.find(".", base)
+    return None if end <= base or "__MACOSX/" in name else (name[:end], name[end + 1 :].lower())
 
 
 def group_samples(members: Iterable[Member]) -> list[ShardSample]:
@@ -126,6 +131,22 @@ def read_caption(tar: Tar, sample: ShardSample, where: CaptionField) -> str | No
         return caption_from(_read_field(tar, sample, where.field, 4 * LONGEST_CAPTION))
     value = dig(read_json(tar, sample, where.field), where.path)
     return None if is_absent(value) else caption_from(value)
+
+
+def plain_captions(
+    tar: Tar, samples: Sequence[ShardSample], where: CaptionField
+) -> list[str] | None:
+    """Read many captions at once. None if any needs the care of `read_caption`."""
+    field = where.field
+    if where.path or field.endswith(".gz") or any(sample.problem for sample in samples):
+        return None
+    try:
+        members = [sample.fields[field] for sample in samples]
+        if max(member.size for member in members) > LONGEST_CAPTION:
+            return None
+        return tidied([tar.read(member).decode() for member in members])
+    except (KeyError, UnicodeDecodeError):
+        return None
 
 
 def copies_of(tar: Tar, sample: ShardSample, caption: str) -> list[CaptionField]:

@@ -12,7 +12,7 @@ from recap.data.fields import names_an_image
 from recap.data.files import Location
 from recap.data.folders import Folder, read_folder
 from recap.data.folders.source import FolderSource
-from recap.data.inputs import SHARDED_TABLES, Inputs, expand, is_tar, visible_files
+from recap.data.inputs import SHARDED_TABLES, Inputs, expand, is_tar, visible_names
 from recap.data.memory import Captions, MemorySource, in_memory
 from recap.data.remote import Remote
 from recap.data.shard_source import ShardSource
@@ -92,15 +92,13 @@ def _folder_sources(path: Path, settings: InputSettings, recursive: bool) -> Seq
     is_told = settings.captions or settings.images_dir
     if not is_told and (data := declared_files(path)):
         return [DatasetSource(path, settings, data)]
-    files = [] if is_told else visible_files(path)
-    if any(
-        names_an_image(file.name) or file.name.lower().startswith("metadata.") for file in files
-    ):
+    files = [] if is_told else visible_names(path)
+    if any(names_an_image(file) or file.lower().startswith("metadata.") for file in files):
         files = []
     suffixes = [table_suffix(file) for file in files]
     kind = next((suffix for suffix in (*SHARDED_TABLES, ".arrow") if suffix in suffixes), None)
     tables = [
-        TableSource(file, settings)
+        TableSource(path / file, settings)
         for file, suffix in zip(files, suffixes, strict=True)
         if kind and suffix == kind
     ]

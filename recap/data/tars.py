@@ -3,6 +3,7 @@
 import gzip
 import os
 import posixpath
+import re
 import shutil
 import tarfile
 import tempfile
@@ -10,7 +11,10 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, NamedTuple
+from functools import lru_cache, partial
+from typing import IO
+
+from msgspec import Struct
 
 from recap.data.files import Location, fetched
 from recap.errors import UsageError
@@ -20,11 +24,14 @@ _END = bytes(BLOCK)
 _MOST_PADDING = 2**20  # what tar itself may leave after the end marker
 _MOST_EXTENDED_HEADER = 2**20
 _FILE, _LINKS, _SYMLINK, _NO_DATA = b"0\x007", b"12", ord("2"), b"123456"
+_REGULAR, _PAX = ord("0"), ord("x")
+_MATTERS = re.compile(rb"path=|size=|sparse")  # in a PAX header; most hold only a time
+_WINDOW = 4096  # bytes
 _MOST_HOPS = 40
 _EXTENDED, _SPARSE = b"xXLK", ord("S")
 
 
-class Member(NamedTuple):
+class Member(Struct, frozen=True, gc=False):
     """A regular file in a tar, and where its bytes are."""
 
     name: str
@@ -42,14 +49,15 @@ class Tar:
     def __init__(self, path: Location, file: IO[bytes]) -> None:
         self.path = path
         self._file = file
-        self._descriptor = file.fileno()
-        self._size = os.fstat(self._descriptor).st_size
+        has_pread = hasattr(os, "pread")  # Windows lacks it
+        self._read_at = partial(os.pread, file.fileno()) if has_pread else self._seek_and_read
+        self._size = os.fstat(file.fileno()).st_size
         self._lock = threading.Lock()
         self.members = self._list()
 
     def read(self, member: Member) -> bytes:
         """The bytes of a member. Several threads may call this at once."""
-        data = self._read_at(member.offset, member.size)
+        data = self._read_at(member.size, member.offset)
         if len(data) != member.size:
             raise self._broken(f"is cut off inside {member.name}")
         return data
@@ -59,9 +67,7 @@ class Tar:
         self._file.seek(0)
         return tarfile.TarFile(fileobj=self._file, encoding="utf-8")
 
-    def _read_at(self, offset: int, size: int) -> bytes:
-        if hasattr(os, "pread"):
-            return os.pread(self._descriptor, size, offset)
+    def _seek_and_read(self, size: int, offset: int) -> bytes:
         with self._lock:
             self._file.seek(offset)
             return self._file.read(size)
@@ -70,33 +76,46 @@ class Tar:
         members: list[Member] = []
         links: dict[int, tuple[str, bool]] = {}  # by place: the target, and whether symbolic
         extended: dict[bytes, bytes] = {}  # what PAX and GNU headers say of the next member
-        offset = 0
-        while (header := self._read_at(offset, BLOCK)) != _END:
-            if len(header) < BLOCK:
-                raise self._broken(f"is cut off after {self._size:,} bytes")
+        offset = start = end = 0
+        window = b""  # from `start` to `end`. Small members put several headers into one read.
+        while True:
+            if offset + BLOCK > end:
+                window, start = self._read_at(_WINDOW, offset), offset
+                if offset + BLOCK > (end := start + len(window)):
+                    raise self._broken(f"is cut off after {self._size:,} bytes")
+            if (header := window[offset - start : offset - start + BLOCK]) == _END:
+                break
             try:
-                size, kind = _checked_size(header), header[156]
+                if zlib.adler32(header, 0) & 0xFFFF != _stated_sum(header[148:156]):
+                    raise ValueError
+                size, kind = _stated_size(header[124:136]), header[156]
                 offset += BLOCK
-                if kind in _EXTENDED:
-                    extended |= self._extended_header(kind, offset, size)
+                if kind == _REGULAR and not extended and not header[345]:
+                    name = header[:100].partition(b"\0")[0].decode("utf-8", "surrogateescape")
+                    if name[-1:] != "/":
+                        members.append(Member(name, offset, size))
+                elif kind in _EXTENDED:
+                    data = window[offset - start : offset - start + size]
+                    if len(data) < size or kind != _PAX or _MATTERS.search(data):
+                        extended |= self._extended_header(kind, offset, size)
                 else:
-                    name = extended.get(b"path") or _short_name(header)
                     size = 0 if kind in _NO_DATA else _not_negative(extended.get(b"size", size))
+                    name = _decode(extended.get(b"path") or _short_name(header))
                     if kind == _SPARSE or b"GNU.sparse.major" in extended:
                         raise BrokenTar(f"{self.path} holds sparse files: pack it without -S.")
                     if kind in _LINKS:
                         target = extended.get(b"linkpath") or header[157:257].partition(b"\0")[0]
                         links[len(members)] = _decode(target), kind == _SYMLINK
-                    if kind in _LINKS or (kind in _FILE and not name.endswith(b"/")):
-                        members.append(Member(_decode(name), offset, size))
+                    if kind in _LINKS or (kind in _FILE and not name.endswith("/")):
+                        members.append(Member(name, offset, size))
                     extended = {}
             except ValueError:
                 problem = f"is damaged at byte {offset:,}" if offset else "is not a tar file"
                 raise self._broken(problem) from None
-            offset += -(-size // BLOCK) * BLOCK
+            offset += (size + BLOCK - 1) & -BLOCK
             if offset > self._size:
                 raise self._broken(f"is cut off after {self._size:,} bytes")
-        if self._size - offset > _MOST_PADDING or self._read_at(offset, _MOST_PADDING).strip(b"\0"):
+        if self._size - offset > _MOST_PADDING or self._read_at(_MOST_PADDING, offset).strip(b"\0"):
             raise self._broken(f"goes on after its end marker at byte {offset:,}")
         return self._follow(links, members) if links else members
 
@@ -132,7 +151,7 @@ class Tar:
                 if place is None and not is_symbolic:
                     raise self._broken(f"links {member.name} to a file that it lacks")
             if place is not None and place not in links:
-                followed.append(members[place]._replace(name=member.name))
+                followed.append(Member(member.name, members[place].offset, members[place].size))
         return followed
 
     def _broken(self, problem: str) -> BrokenTar:
@@ -168,14 +187,17 @@ def link_target(name: str, target: str, is_symbolic: bool) -> str:
     return normal_name(posixpath.join(posixpath.dirname(name), target) if is_symbolic else target)
 
 
-def _checked_size(header: bytes) -> int:
-    # The low half of an Adler-32 is the sum of the bytes, at a tenth of the cost of `sum`.
-    total = (zlib.adler32(header, 0) & 0xFFFF) - sum(header[148:156]) + 8 * ord(" ")
-    if (total - int(header[148:156].strip(b"\0 "), 8)) % 65521:
-        raise ValueError
-    if header[124] == 0x80:  # GNU's form for 8 GiB and more
-        return int.from_bytes(header[125:136])
-    return _not_negative(int(header[124:136].strip(b"\0 ") or b"0", 8))
+@lru_cache(maxsize=2**14)
+def _stated_sum(checksum: bytes) -> int:
+    """Give the sum of a header's bytes, which the low half of an Adler-32 finds fast."""
+    return (int(checksum.strip(b"\0 "), 8) - 8 * ord(" ") + sum(checksum)) % 65521
+
+
+@lru_cache(maxsize=2**12)
+def _stated_size(size: bytes) -> int:
+    if size[0] == 0x80:  # GNU's form for 8 GiB and more
+        return int.from_bytes(size[1:])
+    return _not_negative(int(size.strip(b"\0 ") or b"0", 8))
 
 
 def _not_negative(number: bytes | int) -> int:

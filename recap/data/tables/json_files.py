@@ -1,5 +1,6 @@
 """JSON Lines, and JSON documents of captions."""
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
@@ -58,9 +59,7 @@ class JsonLines(_Records):
         decoder = self._decoder()
         first = span.first
         for chunk in self._chunks(span):
-            lines = chunk.splitlines() if b"\r" in chunk else chunk.split(b"\n")
-            if b"\r" not in chunk and not lines[-1]:
-                lines.pop()
+            lines = chunk.splitlines() if b"\r" in chunk else io.BytesIO(chunk).readlines()
             try:
                 rows = list(map(decoder.decode, lines)) if decoder else []
             except (ValueError, RecursionError):  # a blank or a bad line is among them

@@ -37,15 +37,16 @@ class TextTable(CaptionTable):
         size = max(size, _LEAST_GZIP_SPAN) if self._is_gzip else size
         if self.path.stat().st_size * (8 if self._is_gzip else 1) <= size:
             return [WHOLE]
-        spans, start, first, rest = [], 0, 1, b""
-        for chunk in self._chunks(WHOLE, size):
+        spans, start, first = [], 0, 1
+        rest, at, line = b"", 0, 1
+        for chunk in self._chunks(WHOLE, min(size, _HEAD_BYTES * 2)):  # which stay in the cache
             data = rest + chunk
-            end = self._end_of_rows(data, first)
-            rows, rest = data[:end], data[end:]
-            if rows:
-                spans.append(Span(start, start + end, first))
-                start, first = start + end, first + _line_breaks(rows)
-        last = spans.pop() if spans and not rest else Span(start, None, first)
+            end = self._end_of_rows(data, line)
+            rest, at, line = data[end:], at + end, line + _line_breaks(data[:end])
+            if at - start >= size:
+                spans.append(Span(start, at, first))
+                start, first = at, line
+        last = spans.pop() if spans and at == start and not rest else Span(start, None, first)
         return [*spans, Span(last.start, None, last.first)]
 
     def write(self, out: IO[bytes], edits: RowEdits) -> None:
@@ -113,7 +114,8 @@ class TextTable(CaptionTable):
                 # A carriage return at the very end may be the first half of a line break.
                 end = more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1
                 if end:
-                    yield rest + more[:end]
+                    is_all = end == len(more) and not rest
+                    yield more if is_all else b"".join((rest, memoryview(more)[:end]))
                     rest = more[end:]
                 elif len(rest := rest + more) > LONGEST_LINE:
                     raise UsageError(f"{self.path} has a line of over {LONGEST_LINE:,} bytes.")
