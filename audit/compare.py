@@ -9,7 +9,6 @@ import numpy as np
 
 from recap.audit.headline import with_headline
 from recap.audit.matching import Matched, Rows, match
-from recap.audit.one_set import audit_set
 from recap.audit.report import FORMAT, Report, figure_of, rounded, signature
 from recap.audit.surface.figures import RATES, plain_figures
 from recap.audit.surface.flags import flag_captions, without_lead
@@ -20,9 +19,8 @@ from recap.audit.surface.stats import BLOCK, SurfaceStats, text_hashes
 from recap.audit.surface.threads import in_threads
 from recap.audit.surface.windows import Mask, Units
 from recap.audit.targets import WORD_MEASURES, fewest_captions, has_words
-from recap.cluster import Cluster
 from recap.data.batches import encodable
-from recap.data.captions import Source
+from recap.data.source import Source
 from recap.settings.audit import AuditSettings
 from recap.text.encoders import load_encoder
 from recap.text.faults import FAULTS
@@ -46,14 +44,11 @@ Pair = tuple[int, int]
 def compare_sets(
     sets: Sequence[Sequence[Source]],
     names: Sequence[str],
+    reports: Sequence[Report],
     settings: AuditSettings,
     pools: Sequence[Pool],
-    cluster: Cluster | None,
 ) -> Report:
-    """Audit each set (`compare`), and match their figures (`comparison`)."""
-    reports = [
-        audit_set(s, name, settings, pools, cluster) for s, name in zip(sets, names, strict=True)
-    ]
+    """Put the sets' reports (`compare`) beside their matched figures (`comparison`)."""
     guessed = [word for report in reports for word in report["input"]["guessed_lead"]]
     matched = match(sets, settings.lead_words)
     n, budgets = len(matched.rows[0][0]), settings.budgets

@@ -11,8 +11,8 @@ from recap.audit.surface.flags import without_lead
 from recap.audit.surface.reservoir import Ranked, Reservoir
 from recap.audit.surface.stats import BLOCK, MOST_BLOCKS, text_hashes
 from recap.audit.surface.windows import Hashes, Units
-from recap.data.captions import Source
 from recap.data.folders.index import names_an_image
+from recap.data.source import Source
 
 MOST_MATCHED = BLOCK * MOST_BLOCKS
 _ENOUGH_PAIRS = 500  # or half of the smallest set

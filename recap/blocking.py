@@ -9,14 +9,12 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from recap.errors import Stopped
-from recap.garbage import collecting_seldom
 
 ResultT = TypeVar("ResultT")
 
 
-@collecting_seldom()
 def run_blocking(coroutine: Coroutine[Any, Any, ResultT]) -> ResultT:
-    """The coroutine's result. SIGINT and SIGTERM cancel it, await its clean-up, and raise Stopped.
+    """Run a coroutine. SIGINT and SIGTERM cancel it, await its clean-up, and raise Stopped.
 
     The loop gets a thread of its own, so this also works inside a notebook's running loop.
     """

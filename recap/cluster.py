@@ -21,6 +21,7 @@ ResultT = TypeVar("ResultT")
 _FORWARDED = (
     *("RECAP_API_KEY", "HF_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
     *("AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"),
+    *("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT", "RECAP_CACHE_DIR"),
 )
 _TASK_RETRIES = 3
 
@@ -104,7 +105,7 @@ class Cluster:
 
 @contextmanager
 def cluster_of(settings: ClusterSettings) -> Iterator[Cluster | None]:
-    """None without --ray. A connection that the caller has made is used, and left open."""
+    """Join the cluster that --ray names, if any. A caller's connection is used, and left open."""
     if not settings.ray:
         yield None
         return

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+CAPTIONING = "Captioning"
 LINE_SECONDS = 20.0
 FEWEST_FOR_A_RATE = 32  # results come a batch at a time, so the first few mislead
 
@@ -45,6 +46,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._stages: dict[str, _Stage] = {}
+        self._foreseen = 0
         self._live: Live | None = None
         self._last_line = time.monotonic()
 
@@ -63,10 +65,14 @@ class Progress:
             self._live.stop()
 
     def expect(self, stage: str, items: int) -> None:
-        self._stages.setdefault(stage, _Stage()).known += items
+        state = self._stages.setdefault(stage, _Stage())
+        state.known += items
+        if stage == CAPTIONING or stage.startswith("Judge"):  # these see every sample
+            state.foreseen = self._foreseen
 
-    def foresee(self, stage: str, more: int) -> None:
-        self._stages.setdefault(stage, _Stage()).foreseen = more
+    def foresee(self, more: int) -> None:
+        """Say how many samples lie in parts that no stage has queued yet."""
+        self._foreseen = more
 
     def done(self, stage: str) -> int:
         return self._stages[stage].done if stage in self._stages else 0

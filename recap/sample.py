@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from recap.audit.judges.verdict import Verdict
 
 Read = Callable[[], bytes]
-ChangeKind = Literal["text", "claims", "additions", "recaption"]
+ChangeKind = Literal["text", "claims", "selection", "rewrite", "recaption"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,9 @@ class Reason:
 
     def __str__(self) -> str:
         return self.text or f"{self.kind} {self.subject}".strip()
+
+
+NO_CAPTION = Reason("no_caption", text="no caption")
 
 
 @dataclass(frozen=True, slots=True)

@@ -217,8 +217,8 @@ class Benchmarks:
 
     def sketches(self) -> None:
         """Each estimate against the exact figure, with the memory budgets cut to force them."""
-        from recap.audit.api import audit_captions
         from recap.audit.surface import counts, distinct
+        from recap.loop.commands.audit import audit_captions
 
         path = self.corpus(5_000_000)
         counts.EXACT_UP_TO, budget = 10**8, counts.EXACT_UP_TO

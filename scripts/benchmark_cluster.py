@@ -38,7 +38,7 @@ LATENCY, SLOTS = 1.0, 4  # of one engine
 # Prints the seconds, peak megabytes and orders of finding what is left to do.
 PLANNING = """
 import sys, time
-from recap.loop.preparation import prepare
+from recap.loop.commands.run_preparation import prepare
 from recap.settings.run import RunSettings
 started = time.perf_counter()
 work = prepare(sys.argv[1], RunSettings(out=sys.argv[2], no_judge=True, rounds=0))

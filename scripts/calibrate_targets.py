@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 
 from recap import configs
-from recap.audit.api import audit_captions
 from recap.audit.claims.parser import parse_claims
 from recap.audit.surface.figures import measure
 from recap.audit.surface.pools import build_pool, load_pools
 from recap.audit.surface.resampling import Subsets
 from recap.audit.surface.windows import Units
 from recap.audit.targets import missed
+from recap.loop.commands.audit import audit_captions
 
 CONFIGS = Path(configs.__file__).parent
 SIZES = (10, 15, 22, 33, 50, 75, 100, 125, 150, 200, 250, 320, 400, 500)

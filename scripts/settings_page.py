@@ -19,6 +19,7 @@ TAIL = """
 | `RECAP_API_KEY` | the key of a `--server` |
 | `RECAP_CACHE_DIR` | where judges' answers are cached |
 | `CUDA_VISIBLE_DEVICES` | the GPUs to use; `-1` for none |
+| `RECAP_TRACEBACK` | `1` shows the traceback of an unforeseen error |
 | `NO_COLOR` | no colours |
 """
 
@@ -26,7 +27,7 @@ TAIL = """
 def page() -> str:
     context = click.Context(main)
     commands: dict[tuple[str, str], list[str]] = {}
-    for name in ("run", "audit", "repair"):
+    for name in ("run", "audit", "repair", "filter"):
         command = main.get_command(context, name)
         for option in command.params if command else ():
             if record := option.get_help_record(context):

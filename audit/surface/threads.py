@@ -11,8 +11,12 @@ import numpy as np
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
 
-_MOST_THREADS = 6  # more only queue for the interpreter lock
+MOST_THREADS = 6  # more only queue for the interpreter lock
 _WAITING_THREADS = 16
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(
@@ -32,8 +36,7 @@ def in_threads(
     # Once glibc has freed a block this large, it stops handing smaller ones back to the kernel,
     # and each batch no longer pays for fresh pages.
     np.empty(30 * 2**20, np.uint8)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = _WAITING_THREADS if waits else min(cores or 1, _MOST_THREADS)
+    threads = _WAITING_THREADS if waits else min(usable_cores(), MOST_THREADS)
     waiting: deque[Future[ResultT]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in chain(first, items):

@@ -1,191 +1,209 @@
 """`recap repair`: audit a caption set, repair what the audit finds, and audit it again."""
 
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import msgspec
 
-from recap.audit.surface.pools import Pool, load_pools
+from recap.audit.headline import with_headline
+from recap.audit.lora.decisions import with_decisions
+from recap.audit.surface.pools import load_pools
 from recap.audit.targets import choose_profile
-from recap.cluster import Cluster, cluster_of
+from recap.cluster import cluster_of
 from recap.data.files import Location
-from recap.data.folders import Folder
-from recap.data.inputs import Inputs, expand, is_tar, names_of
-from recap.data.remote import Remote, without_secrets
+from recap.data.inputs import is_folder
+from recap.data.memory import Captions, MemorySource
+from recap.data.source import Source
+from recap.data.sources import find_sources
+from recap.data.spans import Span
 from recap.errors import UsageError
-from recap.loop.repairing.account import Account
-from recap.loop.repairing.changes import Change
-from recap.loop.repairing.copies import copy_paths
-from recap.loop.repairing.folder_part import folder_part, read_set
-from recap.loop.repairing.parts import Job, Part
-from recap.loop.repairing.treatment import finish_job, lora_audit, open_job, repair_text
-from recap.loop.reports.repair_page import MOST_LOOKED_AT, gallery_of, write_page
+from recap.loop.commands.repair_report import repair_report, write_page
+from recap.loop.edits.text import edit_text
+from recap.loop.execution.jobs import carry_on
+from recap.loop.part import split, with_cards
+from recap.loop.pipelines.repair import MOST_LISTED, RepairPart, RepairPipeline
+from recap.loop.result import Result
+from recap.loop.state.copies import check_copy, copy_paths, write_copy
 from recap.loop.state.history import History
-from recap.loop.state.plans import Plan, apply_plan, check_plan_path, load_plan, save_plan
+from recap.loop.state.job import JobState, settings_digest, stamped
+from recap.loop.state.layouts import layout_of
+from recap.loop.state.plans import check_plan_path, load_plan, save_plan
+from recap.loop.state.repair_records import NetChange
 from recap.settings.base import load_settings
 from recap.settings.repair import RepairSettings
 
-_SOURCES_A_TASK = 64  # each task loads its models afresh
+if TYPE_CHECKING:
+    from recap.keywords import RepairKeywords
+    from recap.results import RepairReport
+
+TEXT_PART_BYTES, MODEL_PART_BYTES = 2**20, 2**26
+_WHOLE = 2**62
+_GALLERY_CARDS, _GALLERY_PARTS = 400, 4
+_MOST_PEERS = 1000  # captions of the first part, by which the others see what is overused
 
 
-def repair(inputs: Inputs, **options: Any) -> dict[str, Any]:
-    """Repair folders in place, or any input into a copy, and return the account.
+def repair(inputs: Captions, **options: "Unpack[RepairKeywords]") -> "RepairReport":
+    """Repair folders in place, or any input into a copy, and return what was done.
 
     `options` are the flags of `recap repair`, with underscores: `repair("set", dry_run=True)`.
+    Captions in memory come back repaired as `result["captions"]`, in the form that they came in.
     """
     settings = load_settings(RepairSettings, options)
     settings.check()
-    paths = expand(inputs)
-    if not paths:
-        raise UsageError("Name a folder, a shard or a file of captions.")
-    folders = {p: read_set(p, settings) for p in paths if isinstance(p, Path) and p.is_dir()}
-    if settings.writes and not settings.out and len(folders) < len(paths):
-        other = next(path for path in paths if path not in folders)
-        raise UsageError(f"Only a folder is repaired in place: give --out for a copy of {other}.")
-    copies = copy_paths(paths, settings.out) if settings.out else [None] * len(paths)
-    if settings.plan:
-        check_plan_path(Path(settings.plan))
-    plan = load_plan(Path(settings.apply)) if settings.apply else None
-    pools = load_pools(settings.pool)
-    size = sum(len(folder.entries) for folder in folders.values()) if folders else None
-    profile = choose_profile(settings.profile, trigger=bool(settings.trigger), folder_size=size)
-    rules = _Rules(settings, "lora" if profile == "lora" else "corpus", pools, plan, len(paths) > 1)
-    sources = [
-        _Source(path, copy, folders.get(path) if isinstance(path, Path) else None)
-        for path, copy in zip(paths, copies, strict=True)
-    ]
+    sources = _sources(inputs, settings)
+    if len(sources) == 1 and (folder := sources[0].folder):
+        settings = with_decisions(settings, folder.root)
+    targets = _targets(sources, settings)
+    pipeline = _pipeline(sources, targets, settings)
+    parts = _parts(sources, targets, pipeline)
+    with ExitStack() as stack:
+        for source, target in targets.items():
+            if target == source.path and isinstance(target, Path):
+                stack.enter_context(History(target).locked())
+        return cast("RepairReport", _carry_out(pipeline, parts, stack))
+
+
+def _carry_out(
+    pipeline: RepairPipeline, parts: list[RepairPart], stack: ExitStack
+) -> dict[str, Any]:
+    settings, state, total = pipeline.settings, pipeline.state, Result()
+    sources = list({part.source: None for part in parts})
+    if settings.scores_out:
+        from recap.loop.scores import with_duplicate_groups
+        from recap.loop.table_file import pieces_for, write_table
+
+        scores = stack.enter_context(pieces_for("--scores-out", settings.scores_out))
+
+    def collect(part: RepairPart, result: Result) -> None:
+        if settings.scores_out:
+            scores.add(result.tables.pop("scores"))
+        total.merge(result)
+        if part.target and part.source.path:
+            del total.changes[MOST_LISTED:]
+
+    def is_stored(part: RepairPart) -> bool:
+        return not part.is_whole or bool(part.target and part.target.exists())
+
     with cluster_of(settings) as cluster:
-        account = rules.repair_on(cluster, sources) if cluster else rules.repair(sources)
+        if share := carry_on("repair", pipeline, parts, cluster, collect, is_stored):
+            return with_headline(share)
+    if not total.samples and not sources[0].folder and sources[0].format != "webdataset":
+        raise UsageError(f"{sources[0].name} holds no captions that can be read.")
+    if state:
+        total.records += _write_split_copies(state, parts)
     if settings.plan:
-        save_plan(Path(settings.plan), account.changes, account.suggestions)
-    report = account.report(list(map(without_secrets, names_of(inputs))), pools)
-    if settings.writes:
-        report["page"] = write_page(report, account.gallery, paths, copies)
+        save_plan(Path(settings.plan), total.changes, total.suggestions)
+    if settings.scores_out:
+        write_table(with_duplicate_groups(scores.rows()), settings.scores_out)
+    report = repair_report(pipeline, sources, total)
+    if targets := list({part.target: None for part in parts if part.target}):
+        report["page"] = write_page(report, total.gallery, targets, in_place=not settings.out)
+    if state:
+        audit = {"profile": pipeline.profile, **report["after"]}
+        state.finish({"samples": total.samples, "audit": audit}, bool(settings.world_size))
+    if isinstance(sources[0], MemorySource):
+        report["captions"] = sources[0].edited({c.key: c.after for c in total.changes})
     return report
 
 
-class _Source(NamedTuple):
-    path: Location
-    copy: Location | None
-    folder: Folder | None
+def _sources(inputs: Captions, settings: RepairSettings) -> list[Source]:
+    sources = find_sources(
+        inputs,
+        settings,
+        recursive=settings.recursive,
+        with_images=settings.uses_models,
+        prefix_keys=False,
+    )
+    if not sources:
+        raise UsageError("Name a folder, a shard or a file of captions.")
+    for source in sources:
+        if source.folder and not source.folder.entries:
+            hint = ": read its subfolders with --recursive" if source.folder.unread else ""
+            raise UsageError(f"{source.name} holds no images or captions{hint}.")
+    return sources
 
 
-@dataclass(frozen=True)
-class _Rules:
-    settings: RepairSettings
-    profile: Literal["corpus", "lora"]
-    pools: Sequence[Pool]
-    plan: Plan | None
-    several: bool
-
-    def repair(self, sources: Sequence[_Source]) -> Account:
-        settings = self.settings
-        account = Account(settings, self.profile)
-        with ExitStack() as stack:
-            for source in sources if settings.writes and not settings.out else ():
-                assert isinstance(source.path, Path)
-                stack.enter_context(History(source.path).locked())
-            jobs = _jobs(_parts(sources, settings), self.several, self.plan, settings, account)
-            for job in stack.enter_context(closing(jobs)):
-                if job.needs_models(settings):
-                    from recap.blocking import run_blocking
-                    from recap.loop.repairing.modelwork import work_with_models
-
-                    run_blocking(
-                        work_with_models(chain([job], jobs), settings, account, self.pools)
-                    )
-        return account
-
-    def repair_on(self, cluster: Cluster, sources: Sequence[_Source]) -> Account:
-        from recap.engines.workers import model_workers
-
-        settings, shape = self.settings, cluster.for_text()
-        if settings.uses_models and (settings.recaption or not settings.no_judge):
-            shape = model_workers(cluster, settings, settings.model)
-        accounts = cluster.map(self.repair, shape.groups(sources, _SOURCES_A_TASK), shape)
-        account = next(accounts)
-        for other in accounts:
-            account.merge(other)
-        return account
+def _targets(sources: Sequence[Source], settings: RepairSettings) -> dict[Source, Location]:
+    """Say where each source's repaired captions go. In a dry run they go nowhere."""
+    if settings.out:
+        return dict(zip(sources, copy_paths(sources, settings.out), strict=True))
+    targets = {source: source.path for source in sources if source.path and settings.writes}
+    for source, path in targets.items():
+        if not (source.folder and is_folder(path)):
+            raise UsageError(
+                f"Only a folder is repaired in place: give --out for a copy of {source.name}."
+            )
+    return targets
 
 
-def _parts(sources: Sequence[_Source], settings: RepairSettings) -> Iterator[Part]:
-    for path, copy, folder in sources:
-        opened: AbstractContextManager[Part]
-        if folder:
-            assert isinstance(path, Path) and not isinstance(copy, Remote)
-            opened = nullcontext(folder_part(path, folder, settings, copy))
-        elif is_tar(path):
-            from recap.loop.repairing.shard_part import shard_part
-
-            opened = shard_part(path, settings, copy)
-        else:
-            from recap.loop.repairing.table_part import table_part
-
-            opened = table_part(path, settings, copy)
-        with opened as part:
-            yield part
-
-
-def _jobs(
-    parts: Iterator[Part],
-    several: bool,
-    plan: Plan | None,
-    settings: RepairSettings,
-    account: Account,
-) -> Generator[Job, None, None]:
-    """Each job is handed out for the models' work, and is finished and stored afterwards."""
-    for part in parts:
-        prefix = f"{part.name}:" if several else ""
-        job = open_job(part, settings)
-        declined: list[Change] = []
-        with ThreadPoolExecutor(1) as meanwhile:
-            audited = meanwhile.submit(account.add_captions, "before", part.captions, job.lead)
-            if plan:
-                declined = apply_plan(plan.within(prefix), job.draft, part.skipped)
-            elif settings.rounds != 0:
-                repair_text(job, settings, account)
-            audited.result()
-        if not plan:
-            yield job
-            finish_job(job, settings, account)
-        _close(job, prefix, declined, settings, account)
+def _pipeline(
+    sources: Sequence[Source], targets: dict[Source, Location], settings: RepairSettings
+) -> RepairPipeline:
+    if settings.plan:
+        check_plan_path(Path(settings.plan))
+    plan = load_plan(Path(settings.apply)) if settings.apply else None
+    sizes = [len(source.folder.entries) for source in sources if source.folder]
+    profile = choose_profile(
+        settings.profile, trigger=bool(settings.trigger), folder_size=sum(sizes) if sizes else None
+    )
+    digest, state = settings_digest("repair", settings, plan), None
+    if targets and settings.writes and sources[0].path:
+        state = JobState.of(list(targets.values()), not settings.out, digest)
+    has_images = any(source.has_images for source in sources)
+    pools = load_pools(settings.pool)
+    return RepairPipeline(settings, pools, profile, state, digest, plan, has_images)
 
 
-def _close(
-    job: Job, prefix: str, declined: Sequence[Change], settings: RepairSettings, account: Account
-) -> None:
-    part, draft = job.part, job.draft
-    changes = draft.changes()
-    with ThreadPoolExecutor(1) as meanwhile:
-        audited = meanwhile.submit(account.add_captions, "after", draft.captions, job.lead)
-        stored = part.store(changes, declined) if settings.writes else None
-        audited.result()
-    if stored:
-        account.stored.append(stored)
-        part.skipped |= stored.skipped
-        changes = [change for change in changes if change.key not in stored.skipped]
-    after = lora_audit(part, draft, settings) if changes else job.lora
-    for side, audit in (("before", job.lora), ("after", after)):
-        if audit:
-            account.add_lora(side, audit)
-    if settings.writes and account.gallery.seen < MOST_LOOKED_AT:
-        account.gallery.merge(gallery_of(job, changes, after, prefix, settings))
-    account.add_changes(_named(changes, prefix))
-    account.suggestions += _named(draft.suggestions, prefix)
-    account.withheld += [prefix + key for key in draft.withheld]
-    account.skipped |= {prefix + key: why for key, why in part.skipped.items()}
-    for term in part.dropped:
-        account.dropped.setdefault(term, [0, 0])
-    if part.folder and not settings.out:
-        account.stale_caches += map(str, part.folder.text_caches(c.key for c in changes))
+def _parts(
+    sources: Sequence[Source], targets: dict[Source, Location], pipeline: RepairPipeline
+) -> list[RepairPart]:
+    """Split the sources, and refuse any copy that would destroy something."""
+    settings, state = pipeline.settings, pipeline.state
+    size = MODEL_PART_BYTES if pipeline.uses_models else TEXT_PART_BYTES
+    # A plan's keys and the LoRA checks are of a whole source.
+    plain = split(sources, _WHOLE if settings.trigger or settings.plan or settings.apply else size)
+    parts = [
+        RepairPart(
+            **vars(part),
+            target=targets.get(part.source) if settings.writes else None,
+            prefix=f"{part.source.name}:" * (len(sources) > 1),
+        )
+        for part in (stamped(plain, targets) if state else plain)
+    ]
+    done = state.done() if state else set()
+    begun = {part.source for part in parts if part.name in done}
+    for source, target in targets.items() if settings.out else ():
+        check_copy(source.path, target, source in begun)
+        if source.folder and isinstance(source.path, Path) and is_folder(source.path):
+            layout = layout_of(History(source.path), settings, settings.recursive)
+            if any(str(value).startswith("..") for value in layout.values()):
+                raise UsageError(
+                    "--out copies one folder: --captions and --images-dir must be inside it."
+                )
+    if settings.recaption and len(parts) > 1:
+        batches = parts[0].source.batches(parts[0].span)
+        rows = (row for batch in batches for row in zip(batch.keys, batch.captions, strict=True))
+        peers = {key: edit_text(caption)[0] for key, caption in islice(rows, _MOST_PEERS)}
+        pipeline.peers = {parts[0].name: peers}
+    return with_cards(parts, _GALLERY_CARDS, _GALLERY_PARTS) if parts[0].target else parts
 
 
-def _named(changes: list[Change], prefix: str) -> list[Change]:
-    """Among several inputs, a key starts with the name of its own."""
-    return [msgspec.structs.replace(c, key=prefix + c.key) for c in changes] if prefix else changes
+def _write_split_copies(state: JobState, parts: Sequence[RepairPart]) -> list[dict[str, Any]]:
+    """Write the copy of each table that was repaired in several parts, from their results."""
+    records = []
+    for (source, target, prefix), some in groupby(parts, lambda p: (p.source, p.target, p.prefix)):
+        if target and (names := {part.span: part.name for part in some if not part.is_whole}):
+            changes = partial(_stored_changes, state, names, prefix)
+            records.append({"path": write_copy(source, target, [*names], changes), "run": None})
+    return records
+
+
+def _stored_changes(
+    state: JobState, names: dict[Span, str], prefix: str, span: Span
+) -> list[NetChange]:
+    stored = state.load(names[span], "changes").changes
+    return [msgspec.structs.replace(c, key=c.key.removeprefix(prefix)) for c in stored]

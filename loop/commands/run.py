@@ -3,44 +3,58 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import msgspec
 
+from recap.audit.headline import with_headline
+from recap.audit.judges.judge import pin_judges
+from recap.audit.judges.panel import Panel, choose_panel
 from recap.audit.surface.pools import Pool, load_pools
+from recap.audit.targets import choose_profile
 from recap.blocking import run_blocking
 from recap.captioning.policy import Policy
 from recap.cluster import Cluster, Shape, cluster_of
-from recap.data.files import read_if_there
-from recap.data.inputs import Inputs, names_of
-from recap.data.samples import as_text
-from recap.engines.fleet import Fleet
+from recap.data.files import as_text, read_if_there
+from recap.data.inputs import Inputs
 from recap.engines.workers import model_workers
-from recap.loop.control.writer import CAPTIONING
-from recap.loop.estimates import trial_estimate
-from recap.loop.execution.local import LocalLane
-from recap.loop.execution.scheduler import Lane, process_all
-from recap.loop.models import freeze
-from recap.loop.preparation import Work, prepare
-from recap.loop.reporting import Reporter
-from recap.loop.state.manifest import Manifest
-from recap.loop.state.steering import draw_sample
-from recap.progress import Progress
+from recap.errors import RunError, UsageError
+from recap.loop.commands.run_preparation import Prepared, prepare
+from recap.loop.commands.run_report import finish_run
+from recap.loop.execution.local import local_worker
+from recap.loop.execution.scheduler import Worker, schedule
+from recap.loop.execution.workers import start_workers
+from recap.loop.models import Models, at_addresses
+from recap.loop.pipeline import Work
+from recap.loop.pipelines.run import RunPipeline, note_inputs
+from recap.loop.result import Result
+from recap.loop.state.estimates import trial_estimate
+from recap.loop.state.manifest import Manifest, binding
+from recap.loop.state.shard_plan import Shard
+from recap.loop.state.steering import save_sample, shards_to_draw
+from recap.progress import CAPTIONING, Progress
 from recap.settings.base import load_settings
 from recap.settings.run import RunSettings
 
+if TYPE_CHECKING:
+    from recap.keywords import RunKeywords
+    from recap.results import RunReport
+
 log = logging.getLogger(__name__)
 
+_TRIED_IMAGES = 8  # before a captioner that has written nothing is given up on
 
-class _Overtaken(Exception):
+
+class _Overtaken(RunError):
     """Another run began the output, or added to its plan, while this one was starting."""
 
 
-def run(inputs: Inputs, **options: Any) -> dict[str, Any]:
-    """Caption shards or folders, and return the report that `audit.json` holds.
+def run(inputs: Inputs, **options: "Unpack[RunKeywords]") -> "RunReport":
+    """Caption shards, folders or Parquet with images, and return the report of `audit.json`.
 
     `options` are the flags of `recap run`, with underscores: `run("photos", out="shards")`.
     A rank that leaves shards to others returns only `{"rank": {...}}`.
@@ -48,119 +62,177 @@ def run(inputs: Inputs, **options: Any) -> dict[str, Any]:
     settings = load_settings(RunSettings, options)
     settings.check()
     Policy.load(settings)
-    names, pools = names_of(inputs), load_pools(settings.pool)
+    pools = load_pools(settings.pool)
+    inputs = list(inputs) if hasattr(inputs, "__next__") else inputs  # type: ignore[arg-type]
     while True:
         try:
-            return _Run(prepare(names, settings), settings, pools).carry_out()
+            return cast("RunReport", _Run(prepare(inputs, settings), settings, pools).carry_out())
         except _Overtaken:
             log.info("Another run has begun this output, so this one starts again from its plan.")
 
 
 @dataclass
 class _Run:
-    work: Work
+    prepared: Prepared
     settings: RunSettings
     pools: Sequence[Pool]
-    rate: float | None = None  # samples a second, without the start
+    rate: float | None = None  # of a trial: samples a second, without the start
 
     def carry_out(self) -> dict[str, Any]:
-        work, settings, output = self.work, self.settings, self.work.output
-        if not work.orders:
+        prepared, output, manifest = self.prepared, self.prepared.output, self.prepared.manifest
+        if not prepared.shards:
             if share := self._share({}):
                 return share
             if stored := read_if_there(output.report):
                 log.info("Nothing to do: %s is finished.", output.root)
                 return dict(msgspec.json.decode(stored))
-            if not work.frozen:
-                log.info("Nothing to do: every image has a caption.")
+            if not manifest:
+                log.info("Nothing to do: every image has a caption. --overwrite replaces them.")
                 return {}
-        with cluster_of(settings) as cluster:
-            frozen, unreadable = work.frozen, dict[str, str]()
-            if work.orders or not frozen:
-                frozen, unreadable = self._process(cluster)
+        with cluster_of(self.settings) as cluster:
+            unreadable: dict[str, str] = {}
+            if prepared.shards or not manifest:
+                manifest, unreadable = self._process(cluster)
                 output.refresh()
             if share := self._share(unreadable):
                 return share
-            estimate = self.rate and trial_estimate(work.plan, output, self.rate)
-            reporter = Reporter(settings, frozen, self.pools, output)
-            return reporter.finish(work.plan, unreadable, estimate or None, cluster)
+            estimate = trial_estimate(prepared.plan, output, self.rate) if self.rate else None
+            return finish_run(self._pipeline(manifest), prepared, unreadable, estimate, cluster)
+
+    def _pipeline(self, manifest: Manifest) -> RunPipeline:
+        settings, output = self.settings, self.prepared.output
+        profile = choose_profile(
+            settings.profile, trigger=bool(settings.trigger), folder_size=output.folder_size
+        )
+        return RunPipeline(settings, self.pools, profile, output, manifest)
 
     def _share(self, unreadable: dict[str, str]) -> dict[str, Any] | None:
-        """What a rank reports while other ranks' shards are unfinished."""
-        work, settings = self.work, self.settings
-        unfinished = sum(not work.output.is_done(name) for name in work.plan.parts)
+        """Give what a rank reports while other ranks' shards are unfinished."""
+        prepared, settings = self.prepared, self.settings
+        unfinished = sum(not prepared.output.is_done(name) for name in prepared.plan.shards)
         if (settings.world_size or 1) == 1 or not unfinished:
             return None
-        share = {
-            "rank": settings.rank,
-            "world_size": settings.world_size,
-            "output": as_text(work.output.root),
-            "shards": len(work.orders) - len(unreadable),
-            "unfinished_shards": unfinished,
-            "unreadable_shards": {name: as_text(why) for name, why in unreadable.items()},
-        }
-        return {"rank": share}
+        done = len(prepared.shards) - len(unreadable)
+        share = settings.share_report(as_text(prepared.output.root), done, unfinished)
+        why = {name: as_text(why) for name, why in unreadable.items()}
+        return with_headline({"rank": share | {"unreadable_shards": why}})
 
     def _process(self, cluster: Cluster | None) -> tuple[Manifest, dict[str, str]]:
-        settings, frozen, shape = self.settings, self.work.frozen, None
+        settings, manifest, shape = self.settings, self.prepared.manifest, None
         if cluster:
-            shape = model_workers(cluster, settings, frozen.model if frozen else settings.model)
-            frozen = frozen or next(cluster.map(_freeze, [settings], shape))
-        frozen = frozen or _freeze(settings)
+            shape = model_workers(cluster, settings, manifest.model if manifest else settings.model)
+            manifest = next(cluster.map(_begin_on_a_worker, [self], shape))
         with Progress() as progress:
-            return frozen, run_blocking(self._work_through(frozen, cluster, shape, progress))
+            return run_blocking(self._work(manifest, cluster, shape, progress))
 
-    async def _work_through(
-        self, frozen: Manifest, cluster: Cluster | None, shape: Shape | None, progress: Progress
-    ) -> dict[str, str]:
-        work, settings = self.work, self.settings
-        async with self._lanes(frozen, cluster, shape, progress) as lanes:
-            if not work.frozen or settings.limit:  # a start that comes to nothing binds nobody
-                await _first_loaded(lanes)
-            await asyncio.to_thread(self._begin, frozen)
+    async def _work(
+        self,
+        manifest: Manifest | None,
+        cluster: Cluster | None,
+        shape: Shape | None,
+        progress: Progress,
+    ) -> tuple[Manifest, dict[str, str]]:
+        shards, enter = self.prepared.shards, (stack := AsyncExitStack()).enter_async_context
+        async with stack:
+            workers: Sequence[Worker]
+            if cluster and manifest:
+                pipeline = self._pipeline(manifest)
+                workers = await enter(start_workers(pipeline, shards, cluster, shape, progress))
+            else:
+                models = await enter(Models(self.settings, progress))
+                pipeline = self._pipeline(await self.begin(models))
+                workers = [await enter(local_worker(pipeline, progress, models=models))]
+            if self.settings.limit:
+                await workers[0].wait_for_room()  # which it has once it has started
             started = time.monotonic()
-            fresh = [order for order in work.orders if not order.retry]
-            if frozen.policy.rounds and len(work.plan.parts) > 1 and fresh and not settings.limit:
-                await draw_sample(lanes, fresh, work.output, settings.seed)
-            processed = await process_all(lanes, work.orders, progress)
-            if settings.limit:
+            await self._draw_steering_sample(pipeline, workers, progress)
+            unreadable = await schedule(pipeline, shards, workers, progress, lambda *_: None)
+            if self.settings.limit:
                 self.rate = progress.done(CAPTIONING) / (time.monotonic() - started)
-        return processed.unreadable
+        return pipeline.manifest, unreadable
 
-    def _begin(self, frozen: Manifest) -> None:
-        work = self.work
-        if not ((work.frozen or frozen.claim(work.output.frozen)) and work.plan.save()):
-            raise _Overtaken
-        work.output.report.unlink(missing_ok=True)
+    async def _draw_steering_sample(
+        self, pipeline: RunPipeline, workers: Sequence[Worker], progress: Progress
+    ) -> None:
+        prepared, path = self.prepared, self.prepared.output.steering
+        fresh = [shard for shard in prepared.shards if not (shard.retry or shard.limit)]
+        is_needed = pipeline.manifest.policy.rounds and len(prepared.plan.shards) > 1 and fresh
+        if is_needed and not await asyncio.to_thread(path.exists):
+            total, draws = Result(), shards_to_draw(fresh, self.settings.seed)
+            await schedule(pipeline, draws, workers, progress, lambda _, one: total.merge(one))
+            await asyncio.to_thread(save_sample, path, total.drawn)
 
-    @asynccontextmanager
-    async def _lanes(
-        self, frozen: Manifest, cluster: Cluster | None, shape: Shape | None, progress: Progress
-    ) -> AsyncIterator[Sequence[Lane]]:
-        settings, output, pools = self.settings, self.work.output, self.pools
-        if cluster and shape:
-            from recap.loop.execution.ray_actor import Briefing
-            from recap.loop.execution.ray_driver import ray_lanes
+    async def begin(self, models: Models) -> Manifest:
+        """Choose and try the models where they are new, and only then bind the output to them."""
+        prepared, known, tried = self.prepared, self.prepared.manifest, None
+        manifest = await self._choose(models)
+        if manifest is not known:
+            pipeline = self._pipeline(manifest)
+            await pipeline.start(models)
+            await models.fleet.preflight()
+            tried = await _try_one_image(pipeline, prepared.shards, models)
 
-            briefing = Briefing(settings, frozen, output, pools, cluster.surroundings)
-            async with ray_lanes(cluster, shape, briefing, progress) as lanes:
-                yield lanes
-            return
-        async with Fleet(settings, frozen.revisions) as fleet:
-            lane = await LocalLane.start(settings, frozen, output, fleet, pools, progress)
-            async with aclosing(lane):
-                yield [lane]
+        def bind() -> None:
+            if self.settings.out and isinstance(root := prepared.output.root, Path):
+                root.mkdir(parents=True, exist_ok=True)
+            if not ((known or manifest.claim(prepared.output.manifest)) and prepared.plan.save()):
+                raise _Overtaken
+            prepared.output.report.unlink(missing_ok=True)
+            if tried:
+                tried.journal.save()
+
+        await asyncio.to_thread(bind)
+        return manifest
+
+    async def _choose(self, models: Models) -> Manifest:
+        """Give the output's manifest, with any judge that did not steer replaced as asked."""
+        settings, known, fleet = self.settings, self.prepared.manifest, models.fleet
+        if known and not known.difference(settings):
+            return known
+        if known:
+            models.adopt(known.model, known.panel, known.revisions)
+        policy = known.policy if known else await models.policy(settings)
+        model = models.captioner
+        assert model
+        await fleet.engine(model)
+        await fleet.pin(model)
+        panel = await choose_panel(settings, fleet, model)
+        if known and policy.rounds and _steering_models(known.panel) != _steering_models(panel):
+            known.check(settings, self.prepared.output.root)
+        await pin_judges(panel, fleet)
+        public = at_addresses(panel, {judge.model: judge.public_url for judge in panel.judges})
+        revisions, tables = dict(fleet.revisions), bool(self.prepared.tables)
+        return Manifest(binding(settings), model, policy, public, revisions, tables)
 
 
-def _freeze(settings: RunSettings) -> Manifest:
-    return run_blocking(freeze(settings))
+def _steering_models(panel: Panel) -> set[str]:
+    return {judge.model for judge in panel.judges if judge.steers}
 
 
-async def _first_loaded(lanes: Sequence[Lane]) -> None:
-    loads = [asyncio.create_task(lane.load()) for lane in lanes]
-    try:
-        await next(asyncio.as_completed(loads))
-    finally:
-        for load in loads:
-            load.cancel()
-        await asyncio.gather(*loads, return_exceptions=True)
+def _begin_on_a_worker(run: _Run) -> Manifest:
+    async def begin() -> Manifest:
+        async with Models(run.settings, Progress()) as models:
+            return await run.begin(models)
+
+    return run_blocking(begin())
+
+
+async def _try_one_image(
+    pipeline: RunPipeline, shards: Sequence[Shard], models: Models
+) -> Work[Shard] | None:
+    """Caption one image and show it to each judge. The caption is kept in its shard's journal."""
+    work = None
+    with suppress(UsageError):  # an unreadable shard is reported when its turn comes
+        work = await asyncio.to_thread(pipeline.open, shards[0]) if shards else None
+    if work is None:
+        return None
+    with work.closer:
+        writer, runner = await pipeline.writer(models), await models.runner()
+        work.samples = [sample for sample in work.samples if not sample.error][:_TRIED_IMAGES]
+        note_inputs(work)
+        for sample in work.samples:
+            await writer.caption([sample], work.journal)
+            if sample.image and not sample.error:
+                await runner.try_each(sample.image())
+                break
+    return work

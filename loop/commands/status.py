@@ -1,108 +1,140 @@
-"""`recap status`: how far a run has come, read from its output alone."""
+"""`recap status`: how far a run, a repair or a filter has come, read from its output alone."""
 
 import os
 import random
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from recap.audit.reports.blocks import Block, Heading, Paragraph
-from recap.audit.reports.sections import verdict_blocks
+from recap.audit.headline import with_headline
+from recap.audit.surface.figures import surface_object
 from recap.audit.surface.pools import load_pools
-from recap.data.files import Location, listing, location, read_if_there
-from recap.data.samples import as_text
+from recap.audit.surface.threads import in_threads
+from recap.audit.targets import choose_profile, verdicts
+from recap.data.files import Location, as_text, listing, location, read_if_there
 from recap.errors import UsageError
-from recap.loop.estimates import total_samples
-from recap.loop.reporting import Reporter
-from recap.loop.reports.run import duration, error_blocks
-from recap.loop.state.heartbeat import living_workers
+from recap.loop.commands.run_report import audit_of, gather
+from recap.loop.pipelines.run import RunPipeline
+from recap.loop.result import Result
+from recap.loop.state.estimates import sizes_of, total_samples
+from recap.loop.state.folder import STATE, StateFolder
+from recap.loop.state.heartbeat import recent_beats
+from recap.loop.state.job import JobState
 from recap.loop.state.manifest import Manifest
-from recap.loop.state.output import STATE, Output
-from recap.loop.state.parts import Plan
+from recap.loop.state.output import Output
+from recap.loop.state.shard_plan import ShardPlan
 from recap.settings.run import RunSettings
 
+if TYPE_CHECKING:
+    from recap.results import StatusReport
+
 FORMAT = "recap-status/1"
-MOST_TABLES = 50  # read for the audit so far
+MOST_AUDITED = 50  # parts whose captions are read for the audit so far
+_AUDIT_KEYS = ("profile", "verdicts", "surface", "claims")
+_MOST_EXAMPLES = 20
 
 
-def status(out: str | os.PathLike[str]) -> dict[str, Any]:
-    """Shards by state, errors by cause, rate, time left and the audit so far. It writes nothing."""
-    output, frozen = _find_run(location(out, writing=True))
-    plan, workers = Plan(output.plan), living_workers(output.workers)
-    done = [name for name in plan.parts if output.is_done(name)]
-    running = {name for beat in workers for name in beat.shards}.difference(done)
-    failed = sorted(output.failed - running - set(done))
-    written = [name for name in plan.parts if name in output.written]
-    sampled = set(random.Random(0).sample(written, min(MOST_TABLES, len(written))))
-    settings = msgspec.convert(frozen.settings | {"encoder": None}, RunSettings)
-    reporter = Reporter(settings, frozen, load_pools(), output)
-    totals = reporter.gather(written, sampled)
-    stored = read_if_there(output.report)
-    audit = msgspec.json.decode(stored) if stored else reporter.audit(totals)
-    total, rate = total_samples(plan, totals.input_samples), sum(beat.rate for beat in workers)
-    report = {
-        "format": FORMAT,
+def status(out: str | os.PathLike[str]) -> "StatusReport":
+    """Give shards by state, errors, rate, time left and the audit so far. It writes nothing."""
+    root = location(out, writing=True)
+    run, job = _find_run(root), JobState.find(root)
+    if job and not (run and job.job().summary):
+        found = _of_job(job)
+    elif run:
+        found = _of_run(*run)
+    else:
+        raise UsageError(f"No run has begun in {root}: give the --out of run, repair or filter.")
+    report = {"format": FORMAT, "output": as_text(root), **found}
+    return cast("StatusReport", with_headline(msgspec.to_builtins(report)))
+
+
+def _of_run(output: Output, manifest: Manifest) -> dict[str, Any]:
+    plan = ShardPlan(output.plan)
+    written = [name for name in plan.shards if name in output.written]
+    audited = _some_of(written)
+    settings = msgspec.convert(manifest.settings | {"encoder": None}, RunSettings)
+    profile = choose_profile(settings.profile, trigger=bool(settings.trigger), folder_size=None)
+    pipeline = RunPipeline(settings, load_pools(), profile, output, manifest)
+    total, stored = gather(pipeline, written, audited), read_if_there(output.report)
+    audit = msgspec.json.decode(stored) if stored else audit_of(pipeline, total)
+    done = [name for name in written if output.is_done(name)]
+    return _progress(output, sizes_of(plan), done, total) | {
+        "command": "run",
         "output": as_text(output.root),
-        "model": frozen.model,
-        "finished": len(done) == len(plan.parts),
+        "model": manifest.model,
+        "audited_shards": len(written if stored else audited),
+        "audit": {name: audit[name] for name in _AUDIT_KEYS},
+    }
+
+
+def _of_job(state: JobState) -> dict[str, Any]:
+    job, total = state.job(), Result()
+    done = list(job.parts.keys() if job.summary else job.parts.keys() & state.done())
+    audit: dict[str, Any] = {"profile": job.profile, "verdicts": [], "surface": {}, "claims": None}
+    audited = done
+    if job.summary:
+        total.samples, audit = job.summary["samples"], audit | job.summary.get("audit", {})
+    else:
+        counts = in_threads(lambda name: state.load(name, "samples", "errors"), done, waits=True)
+        for name, result in zip(done, counts, strict=True):
+            total.merge(result).input_samples[name] = result.samples
+        for name in (audited := _some_of(done)):
+            total.merge(state.load(name, "stats"))
+        for stats in total.stats.values():
+            surface = surface_object(stats, load_pools())
+            audit |= {"surface": surface, "verdicts": verdicts(surface, None, job.profile)}
+    progress = _progress(state, job.parts, done, total)
+    return progress | {
+        "command": job.command,
+        "model": None,
+        "finished": bool(job.summary),
+        "partial": not job.summary,
+        "total_samples": total.samples if job.summary else progress["total_samples"],
+        "audited_shards": len(audited),
+        "audit": {name: audit[name] for name in _AUDIT_KEYS},
+    }
+
+
+def _progress(
+    state: StateFolder, sizes: Mapping[str, tuple[int, int]], done: Collection[str], total: Result
+) -> dict[str, Any]:
+    beats = recent_beats(state.workers)
+    running = {name for beat in beats for name in beat.shards}.intersection(sizes).difference(done)
+    failed = sorted(state.failed_parts() - running - set(done))
+    expected, rate = total_samples(sizes, total.input_samples), sum(beat.rate for beat in beats)
+    hours = (expected - total.samples) / rate / 3600 if expected and rate else None
+    return {
+        "finished": len(done) == len(sizes),
+        "partial": len(done) < len(sizes),
         "shards": {
-            "total": len(plan.parts),
+            "total": len(sizes),
             "done": len(done),
             "running": len(running),
             "failed": len(failed),
-            "waiting": len(plan.parts) - len(done) - len(running) - len(failed),
+            "waiting": len(sizes) - len(done) - len(running) - len(failed),
         },
-        "workers": len(workers),
-        "samples": totals.samples,
-        "total_samples": total,
+        "workers": sum(beat.workers for beat in beats),
+        "samples": total.samples,
+        "total_samples": expected,
         "samples_a_second": round(rate, 3),
-        "hours_left": round((total - totals.samples) / rate / 3600, 3) if total and rate else None,
-        "errors": dict(totals.errors.most_common()),
-        "error_examples": totals.examples,
-        "unreadable_shards": {
-            name: (read_if_there(output.failures / name) or b"").decode() for name in failed[:20]
-        },
-        "audited_shards": len(written if stored else sampled),
-        "audit": {name: audit[name] for name in ("profile", "verdicts", "surface", "claims")},
+        "hours_left": hours and round(hours, 3),
+        "errors": total.commonest_errors(),
+        "error_examples": total.error_examples[:_MOST_EXAMPLES],
+        "unreadable_shards": {name: state.failure(name) for name in failed[:_MOST_EXAMPLES]},
     }
-    return dict(msgspec.to_builtins(report))
 
 
-def status_blocks(report: Mapping[str, Any]) -> list[Block]:
-    shards = report["shards"]
-    states = ", ".join(f"{count:,} {state}" for state, count in shards.items() if state != "total")
-    about = "" if report["finished"] else "about "
-    of = f" of {about}{report['total_samples']:,}" if report["total_samples"] else ""
-    blocks: list[Block] = [
-        Paragraph(f"Shards: {states}, of {shards['total']:,}."),
-        Paragraph(f"Samples: {report['samples']:,}{of}. {_pace(report)}"),
-        *error_blocks(report),
-    ]
-    if report["audit"]["verdicts"]:
-        title = "Audit" if report["finished"] else "Audit so far"
-        if report["audited_shards"] < shards["done"]:
-            title += f" (text measures on a sample of {report['audited_shards']} shards)"
-        blocks += [Heading(title), *verdict_blocks(report["audit"]["verdicts"])]
-    return blocks
+def _some_of(names: Collection[str]) -> list[str]:
+    return random.Random(0).sample(sorted(names), min(MOST_AUDITED, len(names)))
 
 
-def _pace(report: Mapping[str, Any]) -> str:
-    if report["finished"]:
-        return "The run is finished."
-    if not report["workers"]:
-        return "No worker is running: the same `recap run` carries on."
-    pace = f"Workers: {report['workers']:,}, at {report['samples_a_second']:,.2f} a second"
-    hours = report["hours_left"]
-    return f"{pace}." if hours is None else f"{pace}; about {duration(hours)} left."
-
-
-def _find_run(root: Location) -> tuple[Output, Manifest]:
-    """Of a folder that is captioned in place, the latest run."""
-    if frozen := Manifest.read(root / STATE / "run.json"):
-        return Output(root, tars=not frozen.settings["captions_only"]), frozen
+def _find_run(root: Location) -> tuple[Output, Manifest] | None:
+    """Find a run's output, or the latest run of a folder that is captioned in place."""
+    if manifest := Manifest.read(root / STATE / "run.json"):
+        return Output(root, tars=manifest.tars), manifest
     for name in reversed(listing(root / STATE)):
         folder = root / STATE / name
-        if name.startswith("run-") and (frozen := Manifest.read(folder / "run.json")):
-            return Output(folder, tars=False, state=folder), frozen
-    raise UsageError(f"No run has begun in {root}: give the --out of `recap run`.")
+        if name.startswith("run-") and (manifest := Manifest.read(folder / "run.json")):
+            return Output(folder, tars=False, home=folder), manifest
+    return None

@@ -1,7 +1,7 @@
 """Diversifies fused terms by their cause, which only a judge that sees the images can tell."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -11,37 +11,26 @@ from recap.audit.judges.judge import Judge
 from recap.audit.judges.verdict import ABSTAINED, Verdict
 from recap.audit.lora.vocabulary import names_nothing
 from recap.audit.lora.words import find_term, segments
-from recap.data.samples import Read
 from recap.limiter import Limiter
 from recap.loop.edits.alternatives import alternatives_to, replace_term
-from recap.loop.edits.claims import remove_claims, remove_term
-from recap.loop.repairing.changes import Draft
+from recap.loop.edits.claims import remove_claims
+from recap.loop.edits.terms import remove_term
 from recap.progress import Progress
+from recap.sample import Read, Reason, Sample
 
 _TELLS_APART = 0.25  # an option that fewer of the images lack is a mere synonym of the term
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """A change to one term of one caption that is left to the user."""
-
-    key: str
-    term: str
-    replacement: str | None
-
-    def applied_to(self, caption: str, keep: Sequence[str]) -> tuple[str, list[str]]:
-        """The changed caption, and the reason."""
-        if not find_term(caption, self.term):
-            return caption, []
-        if self.replacement:
-            replaced = replace_term(caption, self.term, self.replacement)
-            if replaced != caption:
-                return replaced, [f'fused "{self.term}": this image shows {self.replacement}']
-        reasons = [f'fused "{self.term}" is not in this image']
-        claim = term_claim(self.term)
-        if claim and self.term not in map(core_of, segments(caption)):
-            return remove_claims(caption, [claim], keep), reasons  # only what the judge was asked
-        return remove_term(caption, self.term, keep), reasons
+def _without(term: str, replacement: str | None, keep: Sequence[str], caption: str) -> str:
+    """Give the caption with the term replaced if that can be done, and else taken out."""
+    if not find_term(caption, term):
+        return caption
+    if replacement and (replaced := replace_term(caption, term, replacement)) != caption:
+        return replaced
+    claim = term_claim(term)
+    if claim and term not in map(core_of, segments(caption)):
+        return remove_claims(caption, [claim], keep)  # only what the judge was asked
+    return remove_term(caption, term, keep)
 
 
 def core_of(term: str) -> str:
@@ -52,29 +41,27 @@ def core_of(term: str) -> str:
 
 
 async def diversify(
-    draft: Draft,
-    terms: Collection[str],
-    images: Mapping[str, Read],
-    keep: Sequence[str],
-    judge: Judge,
-    progress: Progress,
-) -> tuple[dict[str, TermDiagnosis], list[Doubt]]:
-    """Change what the judge is firm about. The rest of what it doubts comes back as doubts."""
+    samples: Sequence[Sample], terms: Collection[str], judges: Sequence[Judge], progress: Progress
+) -> dict[str, TermDiagnosis]:
+    """Change what the judge is firm about, and suggest the rest of what it doubts."""
     findings: dict[str, TermDiagnosis] = {}
-    doubts: list[Doubt] = []
+    by_key = {sample.key: sample for sample in samples}
+    images = {sample.key: sample.image for sample in samples if sample.image}
     holders = {
         core: keys
         for core in map(core_of, terms)
-        if (keys := [key for key in images if find_term(draft.captions[key], core)])
+        if (keys := [key for key in images if find_term(by_key[key].caption, core)])
     }
     for found in (
-        await diagnose_terms([judge], holders, images, progress=progress) if holders else ()
+        await diagnose_terms(judges, holders, images, progress=progress) if holders else ()
     ):
         options = alternatives_to(found.term)
         vague = options is not None and options.vague
         shown: dict[str, tuple[str, bool]] = {}
         if options and (vague or found.wrongly_named):
-            shown = await _what_each_shows(options.claims, images, judge, judge.limiter(progress))
+            shown = await _what_each_shows(
+                options.claims, images, judges[0], judges[0].limiter(progress)
+            )
         differs = vague and len({option for option, _ in shown.values()}) > 1
         cause = "varies" if differs else found.cause
         findings[found.term] = msgspec.structs.replace(found.brief(), cause=cause)
@@ -83,18 +70,20 @@ async def diversify(
         for key in holders[found.term]:
             verdict = found.verdicts.get(key, ABSTAINED)
             option, firm = shown.get(key, (None, False))
+            sample, term = by_key[key], found.term
+            fits = option and _fits(sample.caption, term, option)
             if verdict.answer == "no" or _is_an_outlier(verdict, found):
-                doubt, firm = Doubt(key, found.term, option), verdict.firm
-            elif differs and option and _fits(draft.captions[key], found.term, option):
-                doubt = Doubt(key, found.term, option)
-            else:
+                firm = verdict.firm
+            elif not (differs and fits):
                 continue
+            text = f": this image shows {option}" if fits else " is not in this image"
+            reason = Reason("fused", term, text=f'fused "{term}"{text}')
+            edit = partial(_without, term, option, sample.keep)
             if firm:
-                caption, reasons = doubt.applied_to(draft.captions[key], keep)
-                draft.change(key, caption, *reasons)
+                sample.change("claims", edit(sample.caption), reason)
             else:
-                doubts.append(doubt)
-    return {t: findings[core_of(t)] for t in terms if core_of(t) in findings}, doubts
+                sample.suggest(reason, edit)
+    return {t: findings[core_of(t)] for t in terms if core_of(t) in findings}
 
 
 def _is_an_outlier(verdict: Verdict, found: TermDiagnosis) -> bool:

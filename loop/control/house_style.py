@@ -1,11 +1,14 @@
 """Makes a caption that the model wrote look like its neighbours in kind, length and trigger."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from recap.audit.lora.checks import LoraAudit
 from recap.audit.lora.words import find_term
+from recap.data.folders import Folder
 from recap.loop.edits.triggers import FEW, Habit
-from recap.loop.repairing.parts import Job
+from recap.sample import Sample
 from recap.settings.repair import RepairSettings
 from recap.text.endings import is_tag_list, sentence_ends
 from recap.text.literals import trainer_syntax
@@ -14,9 +17,16 @@ _SAMPLE = 200  # captions that the set's habits are read from
 
 
 class HouseStyle:
-    def __init__(self, job: Job, settings: RepairSettings) -> None:
-        self._job, self._settings = job, settings
-        self._written = [caption for caption in job.draft.originals.values() if caption]
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        folder: Folder | None,
+        lora: LoraAudit | None,
+        settings: RepairSettings,
+    ) -> None:
+        self._folder, self._lora, self._settings = folder, lora, settings
+        self._originals = {sample.key: sample.original for sample in samples}
+        self._written = [caption for caption in self._originals.values() if caption]
         sample = self._written[:_SAMPLE]
         self._tags = 2 * sum(map(is_tag_list, sample)) > len(sample)
         self._longest = max((len(caption.split()) for caption in sample), default=None)
@@ -33,14 +43,15 @@ class HouseStyle:
     def lead(self, key: str) -> tuple[str, ...]:
         return tuple(habit.trigger for habit in self._habits(key))
 
-    def dressed(self, key: str, caption: str) -> str:
+    def dressed(self, sample: Sample) -> str:
+        key, caption = sample.key, sample.caption
         if self._underscores and is_tag_list(caption):
             caption = ", ".join("_".join(tag.split()) for tag in caption.split(","))
         elif self._longest and not self._tags:
             caption = _first_sentences(caption, self._longest)
-        old = self._job.draft.originals[key] or ""
+        old = self._originals[key] or ""
         habits = self._habits(key)
-        kept = [term for term in self._job.keep if find_term(old, term)] + trainer_syntax(old)
+        kept = [term for term in sample.keep if find_term(old, term)] + trainer_syntax(old)
         owed = [term for term in kept if all(term != habit.trigger for habit in habits)]
         for habit in [*map(Habit, reversed(owed)), *habits]:
             if habit.trigger not in caption or (
@@ -51,10 +62,10 @@ class HouseStyle:
 
     def _habits(self, key: str) -> list[Habit]:
         """The triggers that this caption had, or else the one that it can only be meant to have."""
-        job, known = self._job, self._known
-        if old := job.draft.originals[key]:
+        known = self._known
+        if old := self._originals[key]:
             return [habit for habit in known.values() if find_term(old, habit.trigger)]
-        concept = job.part.folder.by_key[key].concept if job.part.folder else None
+        concept = self._folder.by_key[key].concept if self._folder else None
         if concept:
             # kohya trained this image on its folder's name, which a caption file replaces.
             named = [habit for text, habit in known.items() if find_term(concept.words, text)]
@@ -69,11 +80,11 @@ class HouseStyle:
 
     @cached_property
     def _known(self) -> dict[str, Habit]:
-        job, class_words = self._job, self._settings.class_word
+        class_words = self._settings.class_word
         usual_class = class_words[0] if len(class_words) == 1 else None
         habits = {text: Habit(text, class_word=usual_class) for text in self._settings.trigger}
-        for use in job.lora.triggers if job.lora else ():
-            held = [job.draft.originals.get(key) or "" for key in use.keys_with[:_SAMPLE]]
+        for use in self._lora.triggers if self._lora else ():
+            held = [self._originals.get(key) or "" for key in use.keys_with[:_SAMPLE]]
             if held:
                 habits[use.trigger] = Habit.of(use, held, class_words)
         return habits

@@ -2,15 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from recap.audit.lora.triggers import TriggerUse
 from recap.audit.lora.words import find_term
 from recap.loop.edits.grammar import without_capital
-from recap.loop.repairing.changes import Draft
-from recap.loop.repairing.parts import Proposal
+from recap.sample import Reason, Sample
 
 FEW = 0.25  # where a larger share lacks the trigger, those may be of another subject
 
@@ -55,9 +54,6 @@ class Habit:
             return "\n".join(lines)
         return "\n".join(map(self._add_to_line, lines))
 
-    def proposal(self, caption: str) -> tuple[str, list[str]]:
-        return self.add_to(caption), [f'lacks the trigger "{self.trigger}"']
-
     def _add_to_line(self, line: str) -> str:
         if self.last:
             return line.rstrip(" ,.") + self.before + self.trigger
@@ -72,70 +68,71 @@ class Habit:
         return subject + gap + (without_capital(line) if "," in gap else line)
 
 
-def fix_typos(draft: Draft, uses: Sequence[TriggerUse]) -> None:
-    """Call it before any other change: the spans are in the captions as they were audited."""
+def fix_typos(samples: Mapping[str, Sample], uses: Sequence[TriggerUse]) -> None:
+    """Mend misspelt triggers. Call it first: the spans are in the captions as they were audited."""
     for use in uses:
         for key, typos in groupby(use.typos if use.declared else (), lambda typo: typo.key):
-            caption, reasons = draft.captions[key], dict[str, None]()
-            for _, (start, end), written in sorted(typos, reverse=True):
-                if caption[start:end] == written:
-                    caption = caption[:start] + use.trigger + caption[end:]
-                    reasons[f'"{written}" is a misspelt trigger'] = None
-            draft.change(key, caption, *reasons)
+            if sample := samples.get(key):
+                caption, reasons = sample.caption, dict[Reason, None]()
+                for _, (start, end), written in sorted(typos, reverse=True):
+                    if caption[start:end] == written:
+                        caption = caption[:start] + use.trigger + caption[end:]
+                        text = f'"{written}" is a misspelt trigger'
+                        reasons[Reason("trigger_typo", written, text=text)] = None
+                sample.change("text", caption, *reasons)
 
 
 def place_triggers(
-    draft: Draft, uses: Sequence[TriggerUse], class_words: Sequence[str]
-) -> tuple[list[str], list[tuple[str, Proposal]]]:
-    """Add and move declared triggers. Where that would be a guess, ask and propose instead."""
+    samples: Mapping[str, Sample], uses: Sequence[TriggerUse], class_words: Sequence[str]
+) -> list[str]:
+    """Add and move declared triggers. Where that would be a guess, suggest it and ask."""
     questions: list[str] = []
-    proposals: list[tuple[str, Proposal]] = []
     declared = [use for use in uses if use.declared]
     claimed = {key for use in declared for key in (*use.keys_with, *use.missing)}
     for use in declared:
-        held = [draft.captions[key] for key in use.keys_with if key in draft.captions]
+        held = [samples[key].caption for key in use.keys_with if key in samples]
         habit = Habit.of(use, held[:200], class_words)
-        for key in use.misplaced:
-            _move(draft, key, habit)
-        lacking = [key for key in use.missing if _lacks(draft, key, declared)]
+        for key in samples.keys() & use.misplaced:
+            _move(samples[key], habit)
+        missing = (samples[key] for key in use.missing if key in samples)
+        lacking = [sample for sample in missing if _lacks(sample, declared)]
         many = len(lacking) > max(1, FEW * (len(use.keys_with) + len(use.missing)))
+        reason = Reason("trigger_missing", use.trigger, text=f'lacks the trigger "{use.trigger}"')
         if held and not many:
-            for key in lacking:
-                caption, reasons = habit.proposal(draft.captions[key])
-                draft.change(key, caption, *reasons)
+            for sample in lacking:
+                sample.change("text", habit.add_to(sample.caption), reason)
         elif lacking:
-            proposals += [(key, habit.proposal) for key in lacking]
+            for sample in lacking:
+                sample.suggest(reason, habit.add_to)
             questions.append(
                 f'{len(lacking)} captions lack "{use.trigger}", too many to be slips. If they show '
                 "another subject, give its --trigger too. If not, accept the suggestions."
             )
-    unclaimed = [key for key in draft.captions if key not in claimed]
-    if len(declared) > 1 and (keys := [key for key in unclaimed if _lacks(draft, key, declared)]):
+    unclaimed = [sample for key, sample in samples.items() if key not in claimed]
+    if len(declared) > 1 and (keys := [s.key for s in unclaimed if _lacks(s, declared)]):
         questions.append(
             f"Which subject is in {', '.join(keys[:10])}{' and more' * (len(keys) > 10)}? "
             "With several triggers, recap adds none: write the right one in yourself."
         )
-    return questions, proposals
+    return questions
 
 
-def _lacks(draft: Draft, key: str, uses: Sequence[TriggerUse]) -> bool:
-    caption = draft.captions.get(key)
-    if not caption or "[trigger]" in caption:
+def _lacks(sample: Sample, uses: Sequence[TriggerUse]) -> bool:
+    if not sample.caption or "[trigger]" in sample.caption:
         return False
-    return not any(find_term(caption, use.trigger) for use in uses)
+    return not any(find_term(sample.caption, use.trigger) for use in uses)
 
 
-def _move(draft: Draft, key: str, habit: Habit) -> None:
-    """Only a trigger that is a comma field of its own moves; one in a sentence belongs there."""
-    caption = draft.captions.get(key, "")
-    fields = caption.split(",")
+def _move(sample: Sample, habit: Habit) -> None:
+    """Move a trigger that is a comma field of its own. One in a sentence belongs there."""
+    fields = sample.caption.split(",")
     alone = {habit.trigger.lower(), f"{habit.trigger} {habit.class_word}".lower()}
     others = [field for field in fields if field.strip(" .").lower() not in alone]
-    has_syntax = any(mark in caption for mark in ("\n", "|", ";;;"))
+    has_syntax = any(mark in sample.caption for mark in ("\n", "|", ";;;"))
     if others and len(others) < len(fields) and not has_syntax:
         where = "last" if habit.last else "first"
-        moved = habit.add_to(",".join(others).strip())
-        draft.change(key, moved, f"the set puts the trigger {where}")
+        reason = Reason("trigger_place", text=f"the set puts the trigger {where}")
+        sample.change("text", habit.add_to(",".join(others).strip()), reason)
 
 
 def _usual(values: list[str]) -> str:

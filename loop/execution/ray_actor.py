@@ -1,32 +1,24 @@
-"""A lane inside a Ray actor: one for each engine, and one shard for each call."""
+"""A worker inside a Ray actor: one for each engine, and one part for each call."""
 
 import asyncio
 import logging
 import logging.handlers
-from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from recap.audit.surface.pools import Pool
 from recap.blocking import first_error
 from recap.cluster import Surroundings
-from recap.engines.fleet import Fleet
+from recap.data.files import listing
 from recap.errors import RecapError, RunError
-from recap.loop.execution.local import LocalLane
-from recap.loop.state.manifest import Manifest
-from recap.loop.state.output import Output
-from recap.loop.state.parts import Order
+from recap.loop.execution.local import LocalWorker, local_worker
+from recap.loop.pipeline import Pipeline
 from recap.progress import Progress
-from recap.settings.run import RunSettings
 
 
 @dataclass(frozen=True, repr=False)
 class Briefing:
-    settings: RunSettings
-    frozen: Manifest
-    output: Output
-    pools: Sequence[Pool]
+    pipeline: Pipeline[Any, Any]
     surroundings: Surroundings
 
 
@@ -37,10 +29,10 @@ class News:
 
 
 class NotOpen(RecapError):
-    """The actor has been restarted since the shard was opened."""
+    """The actor has been restarted since the part was opened."""
 
 
-class LaneActor:
+class WorkerActor:
     def __init__(self) -> None:
         self._progress = Progress()
         self._told: dict[str, tuple[int, int]] = {}
@@ -49,12 +41,12 @@ class LaneActor:
         logging.getLogger("recap").setLevel(logging.INFO)
         logging.getLogger(Progress.__module__).setLevel(logging.WARNING)
         self._stack = AsyncExitStack()
-        self._starting: asyncio.Task[tuple[LocalLane, Output]] | None = None
+        self._starting: asyncio.Task[LocalWorker] | None = None
         self._calls: set[asyncio.Task[Any]] = set()
         self._opened: set[str] = set()
 
     async def call(self, briefing: list[Any], method: str, *arguments: Any) -> Any:
-        """Any method of a lane.
+        """Call a method of the worker.
 
         Ray warns of a restartable actor whose own arguments are large, so each call brings a
         reference to the `Briefing`. In a list, Ray does not fetch it; only the first call does.
@@ -89,27 +81,19 @@ class LaneActor:
 
     async def _call(self, briefing: list[Any], method: str, *arguments: Any) -> Any:
         self._starting = self._starting or asyncio.create_task(self._start(*briefing))
-        lane, output = await asyncio.shield(self._starting)
+        worker = await asyncio.shield(self._starting)
         if method == "open":
-            await self._check_sees_output(output, arguments[0])
+            self._opened.add(arguments[0].name)
         elif method == "process" and arguments[0].name not in self._opened:
             raise NotOpen
-        return await getattr(lane, method)(*arguments)
+        return await getattr(worker, method)(*arguments)
 
-    async def _start(self, reference: Any) -> tuple[LocalLane, Output]:
+    async def _start(self, reference: Any) -> LocalWorker:
         given: Briefing = await reference
         given.surroundings.adopt()
-        fleet = await self._stack.enter_async_context(Fleet(given.settings, given.frozen.revisions))
-        lane = await LocalLane.start(
-            given.settings, given.frozen, given.output, fleet, given.pools, self._progress
-        )
-        self._stack.push_async_callback(lane.aclose)
-        return lane, given.output
-
-    async def _check_sees_output(self, output: Output, order: Order) -> None:
-        if not self._opened and not await asyncio.to_thread(output.frozen.exists):
-            raise RunError(f"A Ray worker cannot see {output.root}: use storage that nodes share.")
-        self._opened.add(order.name)
+        if (state := given.pipeline.state) and not await asyncio.to_thread(listing, state.home):
+            raise RunError(f"A Ray worker cannot see {state.home}: use storage that nodes share.")
+        return await self._stack.enter_async_context(local_worker(given.pipeline, self._progress))
 
 
 def _own_error(group: ExceptionGroup[Exception]) -> Exception:

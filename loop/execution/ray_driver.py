@@ -1,4 +1,4 @@
-"""The driver's side of the lanes on Ray: restarts, and one progress display."""
+"""The driver's side of the workers on Ray: restarts, and one progress display."""
 
 import asyncio
 import logging
@@ -9,9 +9,11 @@ from typing import Any
 
 from recap.cluster import Cluster, Shape, unwrap, worker_error
 from recap.errors import EngineDied, RunError
-from recap.loop.execution.ray_actor import Briefing, LaneActor, NotOpen
-from recap.loop.execution.scheduler import LaneLost
-from recap.loop.state.parts import Order
+from recap.loop.execution.ray_actor import Briefing, NotOpen, WorkerActor
+from recap.loop.execution.scheduler import WorkerLost
+from recap.loop.part import Part
+from recap.loop.pipeline import Pipeline
+from recap.loop.result import Result
 from recap.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -22,29 +24,26 @@ CLOSING_SECONDS = 25.0
 _NEWS_SECONDS = 1.0
 
 
-class RayLane:
+class RayWorker:
     def __init__(self, ray: Any, actor: Any, briefing: Any) -> None:
         self._ray, self._actor, self._briefing = ray, actor, briefing
         self.last_heard = time.monotonic()
         self._is_up = False
         self._lives = self._deaths = 0
 
-    async def load(self) -> None:
-        await self._patiently("load")
-
     async def wait_for_room(self) -> None:
         await self._patiently("wait_for_room")
 
-    async def open(self, order: Order) -> int:
-        return int(await self._call("open", order))
+    async def open(self, part: Part) -> int:
+        return int(await self._call("open", part))
 
-    async def process(self, order: Order) -> dict[str, str]:
-        drawn: dict[str, str] = await self._call("process", order)
+    async def process(self, part: Part) -> Result:
+        result: Result = await self._call("process", part)
         self._deaths = 0
-        return drawn
+        return result
 
     async def relay(self, progress: Progress, said: set[str]) -> None:
-        """Workers all say the same things, so each is shown once."""
+        """Pass on progress and messages. Workers all say the same, so each is shown once."""
         while True:
             with suppress(self._ray.exceptions.RayError):
                 news = await self._actor.news.remote()
@@ -67,7 +66,7 @@ class RayLane:
 
     async def _patiently(self, method: str) -> None:
         while True:
-            with suppress(LaneLost):
+            with suppress(WorkerLost):
                 await self._call(method)
                 return
             await asyncio.sleep(_NEWS_SECONDS)
@@ -89,7 +88,7 @@ class RayLane:
             self._note_loss(life)
         except errors.RayError as error:
             raise worker_error(error) from None
-        raise LaneLost
+        raise WorkerLost
 
     def _note_loss(self, life: int) -> None:
         if life == self._lives and self._is_up:
@@ -105,28 +104,30 @@ class RayLane:
 
 
 @asynccontextmanager
-async def ray_lanes(
-    cluster: Cluster, shape: Shape, briefing: Briefing, progress: Progress
-) -> AsyncIterator[list[RayLane]]:
+async def ray_workers(
+    pipeline: Pipeline[Any, Any], cluster: Cluster, shape: Shape, most: int, progress: Progress
+) -> AsyncIterator[list[RayWorker]]:
+    """Start actors, but no more than `most`."""
+    count = min(shape.count, most)
     gpus = shape.options.get("num_gpus")
     each = f", each with {gpus} GPU{'s' * (gpus > 1)}" if gpus else ""
-    log.info("Workers on Ray: %d%s.", shape.count, each)
+    log.info("Workers on Ray: %d%s.", count, each)
     ray, said = cluster.ray, set[str]()
-    actors = ray.remote(LaneActor).options(max_restarts=-1, **shape.options)
-    shared = ray.put(briefing)
-    lanes = [RayLane(ray, actors.remote(), shared) for _ in range(shape.count)]
+    actors = ray.remote(WorkerActor).options(max_restarts=-1, **shape.options)
+    shared = ray.put(Briefing(pipeline, cluster.surroundings))
+    workers = [RayWorker(ray, actors.remote(), shared) for _ in range(count)]
     try:
         async with asyncio.TaskGroup() as group:
-            watchers = [group.create_task(lane.relay(progress, said)) for lane in lanes]
-            watchers.append(group.create_task(_give_up_on_silence(lanes)))
-            yield lanes
+            watchers = [group.create_task(worker.relay(progress, said)) for worker in workers]
+            watchers.append(group.create_task(_give_up_on_silence(workers)))
+            yield workers
             for watcher in watchers:
                 watcher.cancel()
     finally:
-        await asyncio.gather(*(lane.close() for lane in lanes))
+        await asyncio.gather(*(worker.close() for worker in workers))
 
 
-async def _give_up_on_silence(lanes: list[RayLane]) -> None:
-    while time.monotonic() - max(lane.last_heard for lane in lanes) < ALL_AWAY_SECONDS:
+async def _give_up_on_silence(workers: list[RayWorker]) -> None:
+    while time.monotonic() - max(worker.last_heard for worker in workers) < ALL_AWAY_SECONDS:
         await asyncio.sleep(_NEWS_SECONDS)
     raise RunError("Ray has had no room for a worker for ten minutes. Finished work is saved.")

@@ -1,6 +1,6 @@
-"""A shard's model answers, saved as they come, so that a stopped run does not ask again.
+"""A part's model answers, saved as they come, so that a stopped run does not ask again.
 
-The loop is deterministic once the answers are known. So a rerun simply starts the shard afresh, and
+The loop is deterministic once the answers are known. So a rerun simply starts the part afresh, and
 finds here what it would have had to wait for.
 """
 
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from recap.data.files import Location, listing, read_if_there, write_whole
+from recap.data.files import Location, listing, read_if_there, remove_tree, write_whole
 from recap.errors import UsageError
 
 ValueT = TypeVar("ValueT")
@@ -28,18 +28,23 @@ class _Page(msgspec.Struct):
 
 
 class Journal:
-    """Without a folder it remembers only while the process lives."""
+    """Answers by stage and key. Without a folder it remembers only while the process lives."""
 
-    def __init__(self, folder: Location | None = None, settings_id: str = "") -> None:
+    def __init__(self, folder: Location | None = None) -> None:
         self._folder = folder
-        self._settings_id = settings_id
         self._entries: dict[str, dict[str, Any]] = defaultdict(dict)
         self._unsaved: dict[str, list[str]] = defaultdict(list)
         self._pages = 0
-        for name in listing(folder) if folder else ():
-            if folder and f".{settings_id}." in name and name.endswith(".json"):
-                self._pages += 1
-                self._read(folder / name)
+        names = [name for name in listing(folder) if name.endswith(".json")] if folder else []
+        for name in sorted(names, key=lambda name: name.split(".")[-2]):
+            self._pages += 1
+            self._read(name)
+
+    def forget(self) -> None:
+        """Drop every answer, because the images that they are about have changed."""
+        self._entries.clear()
+        if self._folder:
+            remove_tree(self._folder)
 
     def has(self, stage: str, key: str) -> bool:
         return key in self._entries[stage]
@@ -53,15 +58,18 @@ class Journal:
         if self._folder:
             self._unsaved[stage].append(key)
 
+    def save(self) -> None:
+        _write(self._take_unsaved())
+
     def _take_unsaved(self) -> dict[Location, bytes]:
-        """New files for all that was put since the last call. None of them ever changes."""
+        """Make new files for all that was put since the last call. None of them ever changes."""
         unsaved, self._unsaved = self._unsaved, defaultdict(list)
         files = {}
         for stage, keys in unsaved.items():
             assert self._folder
             entries = {key: self._entries[stage][key] for key in keys}
             self._pages += 1  # a later page overrides an earlier one
-            name = f"{stage}.{self._settings_id}.{self._pages:08}-{secrets.token_hex(4)}.json"
+            name = f"{stage}.{self._pages:08}-{secrets.token_hex(4)}.json"
             files[self._folder / name] = msgspec.json.encode(_Page(VERSION, entries))
         return files
 
@@ -84,9 +92,11 @@ class Journal:
             finished = True
         finally:
             if keep or not finished:
-                _write(self._take_unsaved())
+                self.save()
 
-    def _read(self, path: Location) -> None:
+    def _read(self, name: str) -> None:
+        assert self._folder
+        path = self._folder / name
         try:
             page = msgspec.json.decode(read_if_there(path) or b"", type=_Page)
         except msgspec.DecodeError:

@@ -1,6 +1,5 @@
 """The model and settings that an output was begun with, which every rerun has to keep."""
 
-import hashlib
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,16 +9,10 @@ from recap.audit.judges.panel import Panel
 from recap.captioning.policy import Policy
 from recap.data.files import Location, read_if_there, write_once
 from recap.errors import UsageError
-from recap.settings.base import as_dict, flag
+from recap.settings.base import flag, outcome_settings
 from recap.settings.run import RunSettings
 
 VERSION = 1
-# These say where and how fast the work is done, or how much of it. They change no caption.
-_FREE = (
-    *("out", "limit", "format", "shard_size", "captions", "images_dir", "no_cache"),
-    *("engine", "server", "concurrency", "timeout", "vllm_command", "vllm_arg"),
-    *("tensor_parallel", "ray", "workers", "rank", "world_size", "retry_failed", "error_budget"),
-)
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -28,7 +21,12 @@ class Manifest(msgspec.Struct, frozen=True):
     policy: Policy
     panel: Panel  # its addresses are without passwords
     revisions: dict[str, str | None] = {}
+    copies_tables: bool = False  # its inputs are Parquet, and get copies in place of tars
     version: int = VERSION
+
+    @property
+    def tars(self) -> bool:
+        return not (self.settings["captions_only"] or self.copies_tables)
 
     @classmethod
     def read(cls, path: Location) -> Self | None:
@@ -43,21 +41,24 @@ class Manifest(msgspec.Struct, frozen=True):
             raise UsageError(f"{path} is damaged ({error}): use another --out.") from None
 
     def claim(self, path: Location) -> bool:
-        """False if another run has just begun the output in another way."""
+        """Store it. False if another run has just begun the output in another way."""
         content = msgspec.json.format(msgspec.json.encode(self))
         return write_once(path, content) == content
 
-    @property
-    def id(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:10]
+    def check(self, settings: RunSettings, root: Location, judges: bool = True) -> None:
+        """Refuse settings that are not what the output was begun with."""
+        if difference := self.difference(settings, judges):
+            raise UsageError(
+                f"{root} was begun with {difference}: keep to that, or use another --out."
+            )
 
-    def difference(self, settings: RunSettings) -> str | None:
-        """The first setting that is not what it was, in words."""
+    def difference(self, settings: RunSettings, judges: bool = True) -> str | None:
+        """Give the first setting that is not what it was, in words."""
         then = self.settings | {"model": self.model}
         now = binding(settings) | {"model": settings.model or self.model}
         policy = Policy.load(settings, self.policy.small)
         for name, value in now.items():
-            if then.get(name, value) != value:
+            if then.get(name, value) != value and (judges or name != "judge"):
                 return f"{_spelt(name, then[name])}, not {_spelt(name, value)}"
         if settings.policy != policy.name and policy.source != self.policy.source:
             return f"other text in {settings.policy}"
@@ -65,8 +66,8 @@ class Manifest(msgspec.Struct, frozen=True):
 
 
 def binding(settings: RunSettings) -> dict[str, Any]:
-    """The settings that shape the output. Addresses are left out: servers move, and have keys."""
-    values = {name: value for name, value in as_dict(settings).items() if name not in _FREE}
+    """Give the settings that shape the output, without addresses: servers move, and have keys."""
+    values = outcome_settings(settings)
     return values | {
         "policy": Path(settings.policy).name,
         "pool": [Path(pool).name for pool in settings.pool],

@@ -1,4 +1,4 @@
-"""What a finished shard leaves in its audit for the report on the whole run."""
+"""A finished shard's result as it is stored: `NAME.audit.json`."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ import msgspec
 from recap.audit.judges.tally import ClaimTally
 from recap.data.files import Location
 from recap.errors import UsageError
-from recap.loop.control.controller import Stop
-from recap.loop.control.rounds import Round, Trace, merge_rounds
+from recap.loop.control.rounds import Round, Trace
+from recap.loop.result import Result
 
 VERSION = 1
 
@@ -21,34 +21,40 @@ class ShardRecord(msgspec.Struct, kw_only=True):
     samples: int
     input_samples: int  # more than `samples` in a trial
     retries: int = 0  # how often --retry-failed has gone over it
+    unreadable: int = 0  # failed samples that never reached a model
     errors: dict[str, int]  # by cause
     error_examples: dict[str, str]  # by file name or key
-    stopped: Stop
+    stopped: str
     rounds: list[Round]
     trace: Trace
     seconds: dict[str, float]  # by stage, with any wait for a model
+    stages: dict[str, dict[str, Any]] = {}
+    unmended: list[str] = []
     surface: dict[str, Any] = {}
     claims: dict[str, Any] = {}
     tally: ClaimTally
     tally_before: ClaimTally | None  # both by the steering judge
     tally_after: ClaimTally | None
 
-    def follow(self, earlier: "ShardRecord") -> None:
-        """Turn the record of a retry, which covers only the error rows, into the shard's."""
-        self.samples, self.retries = earlier.samples, earlier.retries + 1
-        self.rounds = merge_rounds(earlier.rounds, self.rounds)
-        self.seconds = {n: round(s + earlier.seconds[n], 2) for n, s in self.seconds.items()}
-        if earlier.tally_before:
-            self.stopped, self.trace = earlier.stopped, earlier.trace
-        self.tally.merge(earlier.tally)
-        self.tally_before = merged(self.tally_before, earlier.tally_before)
-        self.tally_after = merged(self.tally_after, earlier.tally_after)
-
-
-def merged(mine: ClaimTally | None, theirs: ClaimTally | None) -> ClaimTally | None:
-    if mine and theirs:
-        mine.merge(theirs)
-    return mine or theirs
+    def result(self) -> Result:
+        """Give the result that this was stored from, less the statistics of the captions."""
+        examples = self.error_examples.items()
+        return Result(
+            samples=self.samples,
+            input_samples={self.shard: self.input_samples},
+            errors=dict(self.errors),
+            unreadable=self.unreadable,
+            error_examples=[{"shard": self.shard, "key": k, "error": why} for k, why in examples],
+            shards=[{"name": self.shard, **self.surface}],
+            tally=self.tally,
+            first_tally=self.tally_before,
+            steered_tally=self.tally_after,
+            stopped={self.stopped: 1} if self.tally_before else {},
+            rounds=self.rounds,
+            trace=self.trace,
+            stages=self.stages,
+            unmended=self.unmended,
+        )
 
 
 def read_record(path: Location) -> ShardRecord:

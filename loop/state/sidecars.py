@@ -1,32 +1,36 @@
-"""The output of a folder that has no --out: captions beside the images that lack one."""
+"""The output of a folder that has no --out: captions beside its images, with undo."""
 
 import logging
-import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from recap.data.files import remove_tree, write_whole
-from recap.data.folders import Concept, Entry, Folder
+from recap.data.folders import Concept
 from recap.data.folders.entries import BAD_NAME
-from recap.data.samples import Sample
-from recap.loop.repairing.changes import Change
+from recap.data.source import Source
+from recap.loop.state.folder import STATE
 from recap.loop.state.history import History
 from recap.loop.state.journal import Journal
 from recap.loop.state.layouts import layout_of
 from recap.loop.state.manifest import Manifest
-from recap.loop.state.output import STATE, Output
-from recap.loop.state.tables import Row
+from recap.loop.state.output import Output, ShardFiles
+from recap.loop.state.shard_plan import Shard
+from recap.sample import NO_CAPTION, Change, Reason, Sample
 from recap.settings.run import RunSettings
 
 log = logging.getLogger(__name__)
 
 _SHARED = "another image would get the same caption file: rename one of them"
+_OVERWRITTEN = Reason("overwrite", text="--overwrite")
 
 
 class Sidecars(Output):
     """Each run keeps its tables and audit in a numbered folder under `.recap/`."""
 
-    def __init__(self, path: Path, folder: Folder, settings: RunSettings) -> None:
+    def __init__(self, source: Source, settings: RunSettings) -> None:
+        path, folder = source.path, source.folder
+        assert isinstance(path, Path) and folder
         runs = sorted((path / STATE).glob("run-*/run.json"))
         last = Manifest.read(runs[-1]) if runs else None
         number = int(runs[-1].parent.name.removeprefix("run-")) if runs else 0
@@ -34,56 +38,54 @@ class Sidecars(Output):
         if not last or difference or (runs[-1].parent / "finished").exists():
             number += 1
         root = path / STATE / f"run-{number:04}"
-        super().__init__(root, tars=False, state=root)
+        super().__init__(root, tars=False, home=root)
         self.page = path / STATE / self.page.name
-        self._folder = folder
         self.folder_size = len(folder.entries)
-        self.implied_words = {word for concept in folder.concepts for word in _words(concept)}
+        self.lead_words = {word for concept in folder.concepts for word in _words(concept)}
+        self._overwrite = settings.overwrite
         self._history = History(path)
         self._layout = layout_of(self._history, settings, recursive=True)
-        self._one_writer = threading.Lock()
-        if difference and len({bool(e.caption) for e in folder.entries if e.image}) == 2:
+        is_mixed = len({bool(entry.caption) for entry in folder.entries if entry.image}) == 2
+        if difference and is_mixed and not settings.overwrite:
             log.warning("The captions already here stay, and were written with %s.", difference)
 
-    def wanted(self, samples: list[Sample], journal: Journal) -> list[Sample]:
-        """Not those that the user has captioned since the run was planned."""
+    def wanted(self, shard: Shard, samples: list[Sample], journal: Journal) -> list[Sample]:
+        """Give the samples that still need a caption, each led by its kohya folder's name."""
         for sample in samples:
-            if sample.entry and sample.entry.has_bad_name:
-                sample.problem = BAD_NAME
-            elif sample.entry and not sample.entry.writable:
-                shared = sample.entry.has("shared_caption")
-                sample.problem = _SHARED if shared else "its caption file cannot be read"
-        return [s for s in samples if not s.caption or journal.has("caption", s.key)]
+            if not (shard.images and (entry := shard.images[sample.key][1])):
+                continue
+            if entry.has_bad_name:
+                sample.error = BAD_NAME
+            elif not entry.writable:
+                shared = entry.has("shared_caption")
+                sample.error = _SHARED if shared else "its caption file cannot be read"
+            # kohya uses a folder's name only until there is a caption, which must take it over.
+            sample.lead = _words(entry.concept) if entry.concept else ()
+        return [
+            sample
+            for sample in samples
+            if self._overwrite or not sample.original or journal.has("caption", sample.key)
+        ]
 
-    def lead(self, sample: Sample) -> tuple[str, ...]:
-        """kohya uses a folder's name only until there is a caption, which must take it over."""
-        concept = sample.entry and sample.entry.concept
-        return _words(concept) if concept else ()
-
-    def store(self, name: str, captioned: Sequence[tuple[Sample, Row]], audit: bytes) -> None:
-        with self._one_writer, self._history.locked():
-            changes, keys = [], dict[Path, list[str]]()
-            for sample, row in captioned:
-                if sample.entry and self._is_still_wanted(sample.entry):
-                    key, caption = sample.entry.key, row["caption"]
-                    changes.append(Change(key, sample.entry.caption, caption, ("no caption",)))
-                    keys.setdefault(self._folder.caption_path(sample.entry), []).append(key)
-            if writes := self._folder.writes({change.key: change.after for change in changes}):
-                self._history.commit(writes, keys, changes, [], self._layout, settings="run")
-        super().store(name, captioned, audit)
+    def store(self, shard: Shard, samples: Sequence[Sample], files: ShardFiles) -> None:
+        saved = []
+        for sample in samples:
+            entry = shard.images and shard.images[sample.key][1]
+            if entry and (self._overwrite or not sample.original):
+                reason = _OVERWRITTEN if sample.original else NO_CAPTION
+                change = Change("recaption", sample.original or "", sample.caption, (reason,))
+                saved.append(replace(sample, key=entry.key, changes=(change,)))
+        kept = self._history.save_captions(saved, self._layout, job=self.root.name).skipped
+        for key, why in kept.items():
+            log.warning("%s keeps what it had: %s.", key, why)
+        super().store(shard, samples, files)
 
     def finish(self, captioned: int) -> None:
         super().finish(captioned)
+        self._history.finish(self.root.name)
         write_whole(self.root / "finished", b"")
         if not captioned:
             remove_tree(self.root)
-
-    def _is_still_wanted(self, entry: Entry) -> bool:
-        """A sidecar that appeared while the model worked is the user's."""
-        path = self._folder.caption_path(entry)
-        if str(path) in self._folder.indexes or not path.exists():
-            return entry.needs_caption
-        return not path.read_text("utf-8-sig", errors="replace").strip()
 
 
 def _words(concept: Concept) -> tuple[str, ...]:

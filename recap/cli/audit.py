@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from recap import __version__
-from recap.cli.options import settings_options
+from recap.cli.options import GroupedCommand, settings_options
 from recap.settings.audit import AuditSettings
 from recap.settings.base import load_settings
 
@@ -16,6 +16,7 @@ Examples:
   recap audit 'data/{00000..00099}.tar' --caption-field json.caption --gate
   recap audit dataset --trigger sks --class-word woman --encoder clip
   recap audit --compare old.jsonl new.jsonl --budget 16,32,48,64
+  recap audit captions.parquet --scores-out scores.parquet
   recap audit dataset --judge auto --out report.html
 
 Exit codes: 0 clean; 1 a CRITICAL finding or, with --gate, a missed target or a bad record; 2 bad
@@ -23,7 +24,7 @@ usage or input.
 """
 
 
-@click.command(epilog=_EXAMPLES)
+@click.command(cls=GroupedCommand, epilog=_EXAMPLES)
 @click.argument("inputs", nargs=-1, metavar="[INPUT]...")
 @settings_options(AuditSettings)
 @click.version_option(__version__, prog_name="recap")
@@ -36,13 +37,16 @@ def audit(inputs: tuple[str, ...], **options: Any) -> None:
     """
     settings = load_settings(AuditSettings, options)
 
-    from recap.audit.api import audit_captions
-    from recap.audit.report import exit_code
+    from recap.audit.headline import exit_code
     from recap.audit.reports.output import render, wants_color
+    from recap.loop.commands.audit import audit_captions
 
     report = audit_captions(inputs, **options)
     if not settings.out:
         color = wants_color(sys.stdout) and not settings.no_color
-        text = render(report, settings.report_format, color=color, settings=settings)
+        verbose = settings.verbose or settings.report_format == "md"
+        text = render(
+            report, settings.report_format, color=color, settings=settings, verbose=verbose
+        )
         click.echo(text.encode() if settings.report_format == "html" else text, nl=False)
     sys.exit(exit_code(report, settings.gate))

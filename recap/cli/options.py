@@ -28,7 +28,7 @@ _HEADINGS = {
     "ClaimAuditSettings": "Judges",
     "EngineSettings": "Running models",
     "ClusterSettings": "Clusters",
-    "_RankSettings": "Clusters",
+    "RankSettings": "Clusters",
 }
 _FIRST, _OWN = "Common options", "More options"
 

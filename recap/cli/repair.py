@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from recap.cli.options import settings_options
+from recap.cli.options import GroupedCommand, settings_options
+from recap.cli.results import show
 from recap.settings.base import load_settings
 from recap.settings.repair import RepairSettings
 
@@ -18,7 +19,7 @@ Examples:
 """
 
 
-@click.command(epilog=_EXAMPLES)
+@click.command(cls=GroupedCommand, epilog=_EXAMPLES)
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @settings_options(RepairSettings)
 def repair(inputs: tuple[str, ...], **options: Any) -> None:
@@ -27,16 +28,12 @@ def repair(inputs: tuple[str, ...], **options: Any) -> None:
     A folder is repaired in place, and `recap undo` takes that back. Shards and tables need --out,
     and get a copy in their own format.
     """
-    shown_as = load_settings(RepairSettings, options).format
+    settings = load_settings(RepairSettings, options)
 
-    from recap.audit.reports.output import render_blocks, to_json, wants_color
-    from recap.loop.commands import repair as api
+    from recap.audit.headline import exit_code
+    from recap.loop.commands import repair as command
     from recap.loop.reports.repair import summary_blocks
 
-    report = api.repair(inputs, **options)
-    if shown_as == "json":
-        click.echo(to_json(report), nl=False)
-    else:
-        blocks = summary_blocks(report)
-        click.echo(render_blocks(blocks, shown_as, color=wants_color(sys.stdout)), nl=False)
-    sys.exit(report["exit_code"])
+    report = command.repair(inputs, **options)
+    show(report, summary_blocks, settings.format, settings.verbose)
+    sys.exit(exit_code(report))

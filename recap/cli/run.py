@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from recap.cli.options import settings_options
+from recap.cli.options import GroupedCommand, settings_options
+from recap.cli.results import show
 from recap.settings.base import load_settings
 from recap.settings.run import RunSettings
 
@@ -19,25 +20,22 @@ Examples:
 """
 
 
-@click.command(epilog=_EXAMPLES)
+@click.command(cls=GroupedCommand, epilog=_EXAMPLES)
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @settings_options(RunSettings)
 def run(inputs: tuple[str, ...], **options: Any) -> None:
     """Caption images, audit the captions, and repair them.
 
-    An INPUT is a WebDataset shard, a folder of shards, a glob or brace range, or a folder of
-    images. The same command again does only what is missing.
+    An INPUT is a WebDataset shard, a folder of shards, a glob or brace range, a folder of
+    images, Parquet with images inside, or a Hugging Face dataset's folder.
+    The same command again does only what is missing.
     """
-    shown_as = load_settings(RunSettings, options).format
+    settings = load_settings(RunSettings, options)
 
-    from recap.audit.reports.output import render_blocks, to_json, wants_color
-    from recap.loop.commands import run as running
-    from recap.loop.reports.run import exit_code, summary_blocks
+    from recap.audit.headline import exit_code
+    from recap.loop.commands import run as command
+    from recap.loop.reports.run import summary_blocks
 
-    report = running.run(inputs, **options)
-    if shown_as == "json":
-        click.echo(to_json(report), nl=False)
-    elif report:
-        blocks = summary_blocks(report)
-        click.echo(render_blocks(blocks, shown_as, color=wants_color(sys.stdout)), nl=False)
+    report = command.run(inputs, **options)
+    show(report, summary_blocks, settings.format, settings.verbose)
     sys.exit(exit_code(report))

@@ -1,8 +1,8 @@
 """`recap status`."""
 
-import sys
-
 import click
+
+from recap.cli.results import show
 
 _EXAMPLES = """\b
 Examples:
@@ -20,17 +20,13 @@ Examples:
     default="term",
     help="How it is printed.  [default: term]",
 )
-def status(out: str, shown_as: str) -> None:
-    """Show how far the run that writes to OUT has come.
+@click.option("--verbose", is_flag=True, help="Print every figure, not only the summary.")
+def status(out: str, shown_as: str, verbose: bool) -> None:
+    """Show how far the run, repair or filter that writes to OUT has come.
 
     Shards done, running and failed, errors by cause, the rate, the time left and the audit so far.
     """
-    from recap.audit.reports.output import render_blocks, to_json, wants_color
-    from recap.loop.commands import status as reading
+    from recap.loop.commands import status as command
+    from recap.loop.reports.status import summary_blocks
 
-    report = reading.status(out)
-    if shown_as == "json":
-        click.echo(to_json(report), nl=False)
-    else:
-        blocks = reading.status_blocks(report)
-        click.echo(render_blocks(blocks, shown_as, color=wants_color(sys.stdout)), nl=False)
+    show(command.status(out), summary_blocks, shown_as, verbose)

@@ -32,6 +32,13 @@ class Source(ABC):
         self.name = "memory" if path is None else as_text(path.as_posix())
         self.key_prefix = ""
 
+    @property
+    def has_images(self) -> bool:
+        """Whether its samples may have images, as far as can be told without reading it."""
+        if self.folder:
+            return any(entry.image for entry in self.folder.entries)
+        return self.format in ("webdataset", "parquet", "arrow", "dataset", "memory")
+
     def set_apart(self, prefix: str) -> None:
         """Keep keys that only this source makes unique from clashing with another source's."""
         self.key_prefix = prefix

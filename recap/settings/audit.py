@@ -8,7 +8,7 @@ from recap.errors import UsageError
 from recap.settings.base import about
 from recap.settings.judge import ClaimAuditSettings
 from recap.settings.lora import LoraSettings
-from recap.settings.shared import ClusterSettings, InputSettings, MeasureSettings
+from recap.settings.shared import ClusterSettings, InputSettings, MeasureSettings, ScoreSettings
 
 Format = Literal["term", "md", "json", "html"]
 
@@ -36,12 +36,21 @@ class _OwnSettings:
         str | None,
         about(f"Save mergeable statistics as FILE{STATS_SUFFIX}, which is an INPUT too.", "FILE"),
     ] = None
+    match: Annotated[bool, about("Flag captions that fit another image better than their own.")] = (
+        False
+    )
     no_color: Annotated[bool, about("No colours; NO_COLOR does the same.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditSettings(
-    ClusterSettings, ClaimAuditSettings, LoraSettings, MeasureSettings, InputSettings, _OwnSettings
+    ClusterSettings,
+    ClaimAuditSettings,
+    LoraSettings,
+    MeasureSettings,
+    InputSettings,
+    ScoreSettings,
+    _OwnSettings,
 ):
     @property
     def budgets(self) -> list[int]:

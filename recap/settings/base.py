@@ -21,9 +21,17 @@ from recap.errors import UsageError
 
 SettingsT = TypeVar("SettingsT")
 
+# These say where and how fast the work is done, or how much of it. They change no caption.
+_INCIDENTAL = (
+    *("out", "limit", "format", "verbose", "dry_run", "plan", "redo", "shard_size", "no_cache"),
+    *("captions", "images_dir", "engine", "server", "concurrency", "timeout"),
+    *("vllm_command", "vllm_arg", "tensor_parallel"),
+    *("ray", "workers", "rank", "world_size", "retry_failed", "error_budget"),
+)
+
 
 def about(description: str, metavar: str | None = None) -> msgspec.Meta:
-    """The help text of a setting."""
+    """Declare the help text of a setting."""
     return msgspec.Meta(description=description, title=metavar)
 
 
@@ -32,7 +40,7 @@ def flag(name: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A " (did you mean ...?)" hint for an error message, or nothing."""
+    """Give a " (did you mean ...?)" hint for an error message, or nothing."""
     matches = difflib.get_close_matches(name, list(known), n=1)
     return f" (did you mean {matches[0]!r}?)" if matches else ""
 
@@ -61,9 +69,10 @@ def load_settings(kind: type[SettingsT], options: Mapping[str, Any]) -> Settings
         raise UsageError(f"{flag(found[2])} cannot be {values[found[2]]!r}: {problem}.") from None
 
 
-def as_dict(settings: Any) -> dict[str, Any]:
-    """The settings as JSON would give them back."""
-    return dict(msgspec.json.decode(msgspec.json.encode(dataclasses.asdict(settings))))
+def outcome_settings(settings: Any) -> dict[str, Any]:
+    """Give the settings that decide what becomes of a caption, as JSON would give them back."""
+    values = msgspec.json.decode(msgspec.json.encode(dataclasses.asdict(settings)))
+    return {name: value for name, value in values.items() if name not in _INCIDENTAL}
 
 
 def _plain(value: Any) -> Any:
@@ -76,7 +85,7 @@ def preset_names() -> list[str]:
 
 
 def _read_config(name: str) -> dict[str, Any]:
-    """A file, or else the built-in preset of that name."""
+    """Read a file, or else the built-in preset of that name."""
     file: Traversable = Path(name)
     if not file.is_file() and name in preset_names():
         file = files("recap.configs") / "hardware" / f"{name}.toml"

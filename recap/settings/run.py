@@ -10,7 +10,7 @@ from recap.settings.base import about
 from recap.settings.caption import CaptionSettings
 from recap.settings.engine import Positive
 from recap.settings.judge import JudgeSettings
-from recap.settings.shared import ClusterSettings, InputSettings, MeasureSettings, SubjectSettings
+from recap.settings.shared import InputSettings, MeasureSettings, RankSettings, SubjectSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,9 @@ class _OutputSettings:
     limit: Annotated[
         Positive | None, about("A trial on the first N samples; a full run carries on from it.")
     ] = None
+    overwrite: Annotated[
+        bool, about("Replace the captions that a folder has; `recap undo` brings them back.")
+    ] = False
     captions_only: Annotated[bool, about("Write the tables, and no copy of the images.")] = False
     retry_failed: Annotated[bool, about("Caption the error rows of finished shards again.")] = False
     error_budget: Annotated[
@@ -34,16 +37,8 @@ class _OutputSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _RankSettings(ClusterSettings):
-    rank: Annotated[
-        Annotated[int, Meta(ge=0)] | None, about("Which share of the shards to do, from 0.", "I")
-    ] = None
-    world_size: Annotated[Positive | None, about("How many shares there are.")] = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class RunSettings(  # options are listed from the last base to the first
-    _RankSettings,
+    RankSettings,
     JudgeSettings,
     InputSettings,
     MeasureSettings,
@@ -53,10 +48,8 @@ class RunSettings(  # options are listed from the last base to the first
 ):
     def check(self) -> None:
         self.check_cluster()
-        if (self.rank is None) != (self.world_size is None):
-            raise UsageError("--rank and --world-size go together.")
-        if self.world_size and (self.rank or 0) >= self.world_size:
-            raise UsageError(f"--rank counts from 0, so it must be below {self.world_size}.")
+        if self.overwrite and self.out:
+            raise UsageError("--overwrite is for a folder in place: --out leaves the input alone.")
         if self.limit and (self.retry_failed or (self.world_size or 1) > 1):
             raise UsageError("A --limit trial runs by itself: no --retry-failed or --world-size.")
         if not self.out and (self.ray or self.world_size or self.captions_only):

@@ -1,4 +1,5 @@
 import pytest
+from support.judging import two_families
 from support.scripted_server import good_caption
 
 from recap import repair, undo
@@ -22,15 +23,15 @@ def test_only_a_firm_rejection_changes_the_users_caption(make_set, server, capti
         ["A dog with a hat on a sofa.", "A cat with a hat on a rug.", "A hen.", "Ox."]
     )
     server.script = seeing({"hat": lambda n: (0.001, 0.2)[n]})
-    report = repair(folder, server=server.url)
+    report = repair(folder, **two_families(server))
     assert captions_in(folder)[:2] == ["A dog on a sofa.", "A cat with a hat on a rug."]
     assert [entry["after"] for entry in report["suggestions"]] == ["A cat on a rug."]
     risks = [report[side]["claims"]["final"]["risk"] for side in ("before", "after")]
     assert risks[0] > risks[1] > 0
     assert not server.captionings
-    assert repair(folder, server=server.url)["changed"] == 0
+    assert repair(folder, **two_families(server))["changed"] == 0
     undo(folder)
-    assert repair(folder, server=server.url)["withheld"] == ["0"]
+    assert repair(folder, **two_families(server))["withheld"] == ["0"]
 
 
 def test_a_fused_term_leaves_only_the_images_that_lack_it(make_set, server, captions_in):
@@ -38,7 +39,7 @@ def test_a_fused_term_leaves_only_the_images_that_lack_it(make_set, server, capt
     server.script = seeing(
         {"umbrella": lambda n: (0.001, 0.001, 0.001, 0.2, 0.5, 0.9, 0.9, 0.9)[n]}
     )
-    report = repair(folder, server=server.url, trigger="tk")
+    report = repair(folder, **two_families(server), trigger="tk")
     assert ["umbrella" in caption for caption in captions_in(folder)] == [False] * 3 + [True] * 5
     assert [entry["after"] for entry in report["suggestions"]] == ["tk, lawn", "tk, boat"]
     assert report["fused"]["umbrella"]["cause"] == "varies"
@@ -68,7 +69,7 @@ def test_a_wrong_colour_is_corrected(make_set, server, captions_in):
             " dress": lambda n: 0.001,
         }
     )
-    repair(folder, server=server.url, trigger="tk")
+    repair(folder, **two_families(server), trigger="tk")
     assert captions_in(folder)[2:5] == [
         "tk in an orange dress, bridge",
         "tk in a dress, lawn",
@@ -153,7 +154,7 @@ def test_a_word_of_two_senses_or_a_body_part_is_only_suggested(make_set, server,
     captions = ["A dog with a white coat.", "A cat with a paw.", "A hen with a hat."]
     folder = make_set(captions)
     server.script = seeing(dict.fromkeys(("coat", "paw", "hat"), lambda n: 0.001))
-    report = repair(folder, server=server.url)
+    report = repair(folder, **two_families(server))
     assert captions_in(folder) == [*captions[:2], "A hen."]
     assert [entry["after"] for entry in report["suggestions"]] == ["A dog.", "A cat."]
 

@@ -1,0 +1,1 @@
+"""The stages that each command runs on a part."""

@@ -1,1 +1,0 @@
-"""Repair of captions that the user brought."""
