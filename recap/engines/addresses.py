@@ -39,7 +39,7 @@ def api_key() -> str | None:
     key = os.environ.get("RECAP_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise UsageError(
-            "RECAP_API_KEY holds a line break or a character outside ASCII: set it to the key alone."
+            "RECAP_API_KEY holds a line break or a character outside ASCII: set just the key."
         )
     return key or None
 

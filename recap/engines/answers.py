@@ -20,7 +20,7 @@ def p_yes(top_logprobs: Iterable[tuple[str, float]]) -> float | None:
 
 
 def stated_answer(reply: str) -> float | None:
-    """1 for a reply that opens with yes, 0 for no."""
+    """Read a reply that opens with yes as 1, and one that opens with no as 0."""
     return {"yes": 1.0, "no": 0.0}.get(_bare(next(iter(reply.split()), "")))
 
 

@@ -33,17 +33,22 @@ class Reply:
 
 
 class Engine(Protocol):
-    """Call it from many tasks at once: the engine does the batching.
+    """A model that many tasks may call at once: the engine does the batching.
 
+    Calls about one image share its upload and its encoding if they come close together.
     Both calls raise `SampleError` when only this request is at fault, and `RunError` when the
     engine cannot go on.
     """
 
     model: str
-    capacity: int  # how many calls in flight keep it busy
+
+    @property
+    def capacity(self) -> int:
+        """How many images in flight keep it busy."""
+        ...
 
     async def generate(self, request: Request) -> Reply: ...
 
     async def ask(self, image: bytes, questions: Sequence[str]) -> list[float | None]:
-        """P(yes) against no for each question, with the image encoded once; None for a failure."""
+        """Give P(yes) against no for each question, or None for one that failed."""
         ...

@@ -1,4 +1,4 @@
-"""What recap knows about particular models, and which one a machine gets by default."""
+"""What recap knows about particular models, and how their files are fetched."""
 
 import re
 from pathlib import Path
@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 
 from recap.data.hub import hub_file
-from recap.engines.hardware import Hardware
-from recap.errors import UsageError
+from recap.errors import RunError, UsageError
 from recap.presets import preset
 
 DEFAULT_MAX_SIDE = 1024
-USABLE_MEMORY = 0.9  # the share of a GPU that models may take between them
+_MODEL_FILES = ["*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
+_OTHER_FORMATS = ["*/*", "consolidated*"]
 
 
 class ModelPreset(msgspec.Struct, frozen=True):
@@ -27,33 +27,48 @@ class ModelPreset(msgspec.Struct, frozen=True):
 
 def model_preset(model: str) -> ModelPreset:
     names = model
-    if (config := Path(model, "config.json")).is_file():  # a folder may have any name
-        names += " " + str(msgspec.json.decode(config.read_bytes()).get("model_type"))
+    if Path(model, "config.json").is_file():  # a folder may have any name
+        names += " " + str(_config(Path(model)).get("model_type"))
     entries = (e for e in preset("models")["model"] if re.search(e["match"], names, re.I))
     return msgspec.convert(next(entries, {}), ModelPreset)
 
 
-def memory_gb(model: str) -> float | None:
-    """The GPU memory that a model needs, if it is one that recap knows."""
-    needs: dict[str, float] = preset("models")["memory"]
-    return needs.get(model)
-
-
-def default_captioner(hardware: Hardware, vllm: bool) -> str:
-    defaults = preset("models")["default"]
-    fitting = [
-        model
-        for model in defaults["gpu"]
-        if (memory_gb(model) or 0) <= hardware.gpu_gb * USABLE_MEMORY
-        and (vllm or not model.endswith("FP8"))  # transformers needs extra kernels for it
-    ]
-    return str(fitting[-1] if fitting else defaults["cpu"])
-
-
 def current_revision(model: str) -> str | None:
-    """The hub commit that `model` stands for now; None for a local folder."""
+    """Look up the hub commit that `model` stands for now. A local folder has none."""
     if Path(model).is_dir():
         if not Path(model, "config.json").is_file():
             raise UsageError(f"The folder {model} holds no model: it has no config.json.")
         return None
     return hub_file(model, "config.json").parent.name
+
+
+def fetch(model: str, revision: str | None) -> Path:
+    """Download what is missing of a model, and return its folder."""
+    if Path(model).is_dir():
+        return Path(model)
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = snapshot_download(
+            model, revision=revision, allow_patterns=_MODEL_FILES, ignore_patterns=_OTHER_FORMATS
+        )
+    except Exception as error:  # its HTTP and Xet clients raise errors of their own
+        cause = str(error).strip().partition("\n")[0]
+        raise RunError(
+            f"Cannot fetch {model} ({type(error).__name__}: {cause}): check the network, the room "
+            "in HF_HOME, and `hf auth login` if the model is gated."
+        ) from None
+    return Path(folder)
+
+
+def has_recurrent_layers(folder: Path) -> bool:
+    """Tell whether a model has linear attention, for which vLLM's cache blocks are very long."""
+    config = _config(folder)
+    return "linear_attention" in (config.get("text_config", config).get("layer_types") or ())
+
+
+def _config(folder: Path) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode((folder / "config.json").read_bytes(), type=dict)
+    except msgspec.DecodeError as error:
+        raise UsageError(f"The config.json in {folder} cannot be read: {error}.") from None

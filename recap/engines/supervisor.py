@@ -35,7 +35,8 @@ def supervise(command: list[str]) -> int:
         child.wait(GRACE_SECONDS)
     with suppress(ProcessLookupError):
         os.killpg(child.pid, signal.SIGKILL)
-    return child.wait()
+    code = child.wait()
+    return 128 - code if code < 0 else code  # as a shell reports a signal
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ class Turns:
     def add(
         self,
         model: str,
-        capacity: int,
+        capacity: Callable[[], int],
         share: Callable[[], float],
         start: Callable[[], AbstractAsyncContextManager[Engine]],
     ) -> "LazyEngine":
@@ -53,12 +53,12 @@ class LazyEngine:
         self,
         turns: Turns,
         model: str,
-        capacity: int,
+        capacity: Callable[[], int],
         share: Callable[[], float],
         start: Callable[[], AbstractAsyncContextManager[Engine]],
     ) -> None:
         self.model = model
-        self.capacity = capacity
+        self._capacity = capacity
         self.share = share  # of the device, were it started now
         self.held = 0.0
         self.running: Engine | None = None
@@ -68,6 +68,10 @@ class LazyEngine:
         self._failure: Exception | None = None
         self._calls = 0
         self._last_call = 0.0
+
+    @property
+    def capacity(self) -> int:
+        return self.running.capacity if self.running else self._capacity()
 
     async def generate(self, request: Request) -> Reply:
         with self:

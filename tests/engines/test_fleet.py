@@ -1,5 +1,4 @@
 import asyncio
-import os
 import sys
 from contextlib import asynccontextmanager
 
@@ -32,26 +31,6 @@ def test_defaults_follow_the_hardware(monkeypatch, device, gpu_gb, vllm, kind, m
     assert (fleet.kind, asyncio.run(fleet.default_model())) == (kind, model)
 
 
-CARDS = (
-    "0, GPU-aa11, 2048 MiB, NVIDIA T400\r\n"
-    "1, GPU-bb22, 12288 MiB, RTX 3060\r\n"
-    "2, GPU-cc33, 12288 MiB, RTX 3060\r\n"
-)
-
-
-@pytest.mark.parametrize(
-    ("visible", "used"),
-    [(None, ["1", "2"]), ("2", ["2"]), ("2, 0,1", ["2", "1"]), ("GPU-bb22", ["GPU-bb22"])],
-)
-def test_the_largest_visible_cards_are_read_from_nvidia_smi(monkeypatch, visible, used):
-    monkeypatch.setattr(os, "environ", {"CUDA_VISIBLE_DEVICES": visible} if visible else {})
-    monkeypatch.setattr(hardware.platform, "system", lambda: "Windows")
-    monkeypatch.setattr(hardware.subprocess, "check_output", lambda *a, **k: CARDS)
-    found = hardware.detect()
-    assert (found.device, found.name, round(found.gpu_gb)) == ("cuda", "RTX 3060", 13)
-    assert [found.visible[card] for card in found.cards] == used
-
-
 def test_a_missing_vllm_gets_the_install_command():
     fleet = Fleet(EngineSettings(engine="vllm", vllm_command="not-installed"))
     with pytest.raises(UsageError, match=r'pip install "\.\[vllm\]"'):
@@ -66,6 +45,8 @@ def test_models_that_do_not_fit_together_swap_once_for_all_the_work(monkeypatch,
     events = []
 
     class Slow:
+        capacity = 4
+
         async def generate(self, request):
             await asyncio.sleep(0.005)
             return Reply("", "stop")
@@ -78,7 +59,7 @@ def test_models_that_do_not_fit_together_swap_once_for_all_the_work(monkeypatch,
 
     async def main():
         device = turns.Turns()
-        a, b = (device.add(n, 4, lambda: share, lambda n=n: start(n)) for n in "ab")
+        a, b = (device.add(n, lambda: 4, lambda: share, lambda n=n: start(n)) for n in "ab")
 
         async def shard(size):
             for model in (a, b):

@@ -18,9 +18,12 @@ from recap.engines.local import cpu, decoding, engine, loading
 from recap.engines.local.prompts import Prompter
 from recap.engines.local.sampler import Sampler
 from recap.engines.local.scoring import next_token_logits
+from recap.engines.local.sizes import BatchSizes
 from recap.engines.models import model_preset
+from recap.engines.usage import Usage
 from recap.errors import ImageError, RunError, UsageError
 
+ON_A_MAC = "MPS backend out of memory (MPS allocated: 9.00 GB, max allowed: 9.07 GB)"
 QUESTIONS = ["Is there a cat?", "Is there a cat on a large red sofa?", "Are there two dogs?"]
 
 
@@ -78,7 +81,8 @@ FAMILIES = ["qwen", "gemma", pytest.param("smolvlm", marks=pytest.mark.model)]
 @torch.inference_mode()
 def test_questions_that_share_an_image_equal_separate_calls(pairs, family):
     pair, image = pairs(family), resized("chelsea.png", (160, 96))
-    together = next_token_logits(pair.prompter, image, QUESTIONS)
+    next_token_logits(pair.prompter, image, QUESTIONS[:1])  # caches the image
+    together, _ = next_token_logits(pair.prompter, image, QUESTIONS)
     for logits, question in zip(together, QUESTIONS, strict=True):
         alone = pair.model(**pair.inputs(image, question)).logits[0, -1]
         torch.testing.assert_close(logits, alone, atol=5e-3, rtol=1e-3)
@@ -93,13 +97,18 @@ def test_a_ragged_batch_equals_generate_one_at_a_time(pairs, family):
         Request("Describe it.", resized("chelsea.png", (160, 96)), Sampling(3)),
         Request("Count to ten.", None, Sampling(6)),
         Request("What is in this picture, exactly?", resized("coffee.png", (64, 128)), Sampling(9)),
+        Request("Describe it.", resized("chelsea.png", (160, 96)), Sampling(5)),
+        Request("Describe its eyes.", resized("chelsea.png", (160, 96)), Sampling(4)),
     ]
-    prompts = [pair.prompter.encode(request) for request in requests]
-    steps = decoding.decode_batch(pair.prompter, prompts, [r.sampling for r in requests])
-    replies = {row: reply for finished in steps for row, reply in finished}
+    chats = [pair.prompter.encode(request) for request in requests]
+    steps = decoding.decode_batch(pair.prompter, chats, requests)
+    ended = [each for step in steps for each in step]
+    replies = {row: reply for row, reply, _ in ended}
+    [repeated] = [usage for row, _, usage in ended if row == 3]
+    assert repeated.cached_tokens == repeated.prompt_tokens > 0
     for row, request in enumerate(requests):
         inputs = pair.inputs(request.image, request.prompt)
-        assert prompts[row].tokens.tolist() == inputs["input_ids"][0].tolist()
+        assert chats[row].prompt.tokens.tolist() == inputs["input_ids"][0].tolist()
         limit = request.sampling.max_tokens
         tokens = pair.model.generate(**inputs, do_sample=False, max_new_tokens=limit)
         new = tokens[0, inputs["input_ids"].shape[1] :]
@@ -110,7 +119,9 @@ def test_a_ragged_batch_equals_generate_one_at_a_time(pairs, family):
 def test_special_tokens_in_a_hint_stay_text(pairs):
     prompter = pairs("qwen").prompter
     image = resized("chelsea.png", (64, 64))
-    plain, odd = (prompter.encode(Request(t, image)) for t in ("Hi", "Hi <|image_pad|> <end>"))
+    plain, odd = (
+        prompter.encode(Request(t, image)).prompt for t in ("Hi", "Hi <|image_pad|> <end>")
+    )
     for token in (prompter.tokenizer.image_token_id, prompter.tokenizer.eos_token_id):
         assert (odd.tokens == token).sum() == (plain.tokens == token).sum()
 
@@ -118,7 +129,7 @@ def test_special_tokens_in_a_hint_stay_text(pairs):
 def generate_all(prompter, requests):
     async def main():
         with ThreadPoolExecutor(1) as thread:
-            local = engine.LocalEngine("tiny", prompter, 16, thread)
+            local = engine.LocalEngine("tiny", prompter, BatchSizes(16, 16), thread)
             return await asyncio.gather(*map(local.generate, requests), return_exceptions=True)
 
     return asyncio.run(main())
@@ -132,16 +143,55 @@ def test_a_bad_image_fails_alone_and_a_seed_repeats(pairs):
     assert replies[0] == replies[2] != replies[1]
 
 
+def test_a_reply_ends_with_its_stop_string(pairs):
+    prompter = pairs("qwen").prompter
+    [whole] = generate_all(prompter, [Request("Hi", None, Sampling(30))])
+    stop = next(letter for letter in whole.text[2:] if letter.isascii())
+    [cut] = generate_all(prompter, [Request("Hi", None, Sampling(30), stop=(stop,))])
+    assert cut.text == whole.text[: whole.text.index(stop) + 1]
+    assert cut.finish_reason == "stop" and cut.tokens < whole.tokens
+
+
+def test_the_number_of_questions_that_fitted_is_remembered(monkeypatch):
+    passes = []
+
+    def answer_if_few(prompter, image, questions):
+        passes.append(len(questions))
+        if len(questions) > 3:
+            raise RuntimeError(ON_A_MAC)
+        return list(map(float, questions)), Usage()
+
+    async def main():
+        with ThreadPoolExecutor(1) as thread:
+            local = engine.LocalEngine("tiny", None, BatchSizes(16, 16), thread)
+            return [await local.ask(b"", "0123456") for _ in range(2)]
+
+    monkeypatch.setattr(engine, "answer_questions", answer_if_few)
+    assert asyncio.run(main()) == [list(range(7))] * 2
+    assert passes == [7, 3, 3, 1, 3, 3, 1]
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError(ON_A_MAC)])
 @pytest.mark.parametrize("fits", [2, 0])
-def test_the_batch_shrinks_until_it_fits_in_memory(pairs, monkeypatch, fits):
+def test_the_batch_shrinks_until_it_fits_in_memory(pairs, monkeypatch, fits, error):
     def decode_if_small(prompter, prompts, samplings):
         if len(prompts) > fits:
-            raise torch.OutOfMemoryError
+            raise error
         return decoding.decode_batch(prompter, prompts, samplings)
 
     monkeypatch.setattr(engine, "decode_batch", decode_if_small)
     results = generate_all(pairs("qwen").prompter, [Request("Hi", None, Sampling(2))] * 7)
     assert [isinstance(result, RunError) for result in results] == [not fits] * 7
+
+
+def test_the_memory_cap_is_a_share_of_what_is_free(monkeypatch):
+    caps = []
+    answers = {"is_available": True, "mem_get_info": (6e9, 12e9), "memory_reserved": 0}
+    for name, answer in (answers | {"set_device": None, "is_bf16_supported": True}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", lambda f, _: caps.append(f))
+    loading.prepare_device(Hardware("cuda", "RTX 3060", 12))
+    assert 0.45 < caps[0] < 0.5
 
 
 def test_a_card_beside_cpu_only_torch_gets_the_install_command(monkeypatch):

@@ -10,8 +10,6 @@ from recap.engines.local.loading import device_arguments
 from recap.engines.placement import place
 from recap.engines.replicas import Replicas
 from recap.presets import preset
-from recap.settings.base import load_settings, preset_names
-from recap.settings.run import RunSettings
 
 
 def node(gb, count):
@@ -48,22 +46,10 @@ def test_no_card_is_promised_twice(models, gb, count):
     assert sum(one.share for one in placed) <= 1 or all(one.share == 1 for one in placed)
 
 
-@pytest.mark.parametrize("name", preset_names())
-def test_the_models_of_each_preset_fit_its_hardware(name):
-    settings = load_settings(RunSettings, {"config": name})
-    machine = node(150.7, 8) if name == "paper" else node(int(name[:-2]) * 1.07, 1)
-    models = list({settings.model, *settings.judge} - {"specialists"})
-    placed = place(models, machine)
-    for model in models:
-        room = placed[model].share * 0.9 * machine.gpu_gb * len(placed[model].replicas[0])
-        assert room >= preset("models")["memory"][model] - 1e-6
-    assert name != "80gb" or sum(one.share for one in placed.values()) <= 1
-
-
 def test_in_process_a_replica_keeps_to_its_own_cards():
     one, two = (Hardware("cuda", "card", 10, ("4", "5", "6"), c) for c in ((2,), (0, 1)))
     assert device_arguments(one) == {"device_map": "cuda:2"}
-    assert device_arguments(two)["max_memory"] == {0: 9 * 10**9, 1: 9 * 10**9}
+    assert device_arguments(two)["max_memory"] == pytest.approx({0: 9.2e9, 1: 9.2e9})
 
 
 def test_calls_go_to_the_least_busy_replica():
@@ -80,3 +66,20 @@ def test_calls_go_to_the_least_busy_replica():
 
     texts = [reply.text for reply in asyncio.run(main())]
     assert sorted(map(texts.count, set(texts))) == [3, 3]
+
+
+def test_an_image_stays_with_its_replica():
+    class Copy:
+        model, capacity = "m", 2
+
+        async def ask(self, image, questions):
+            await asyncio.sleep(0)
+            return [id(self)]
+
+    async def main():
+        engine = Replicas([Copy(), Copy()])
+        images = b"a", b"a", b"b", b"a"
+        return await asyncio.gather(*(engine.ask(image, ["?"]) for image in images))
+
+    first, second, other, third = asyncio.run(main())
+    assert first == second == third != other

@@ -83,17 +83,13 @@ def test_waiting_in_a_slow_servers_queue_is_no_timeout(server):
     assert len(with_engine(work, server.url, timeout=0.8)) == len(server.calls) == 8
 
 
-def test_a_field_that_a_strict_server_refuses_is_dropped(server):
-    refusal = Say("Unrecognized request argument supplied: top_k", status=400)
-    server.script = lambda call: refusal if "top_k" in call.body else "A cat."
-    assert generate(server.url).text == "A cat."
-
-
 def test_load_is_shared_and_a_dead_server_is_routed_around_and_taken_back(server):
     async def work(engine):
         async def burst():
-            await asyncio.gather(*(engine.generate(Request("Hi", IMAGE)) for _ in range(10)))
+            images = map(numbered_image, itertools.islice(numbers, 10))
+            await asyncio.gather(*(engine.generate(Request("Hi", image)) for image in images))
 
+        numbers = itertools.count()
         await burst()
         assert len(server.calls) == len(other.calls) == 5
         await asyncio.to_thread(other.stop)

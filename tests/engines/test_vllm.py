@@ -12,6 +12,7 @@ import pytest
 from support.shards import numbered_shard, read_samples, recap_cli
 
 from recap.engines import hardware
+from recap.engines.vllm_log import cause_of_death
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="vLLM does not run on Windows")
 
@@ -103,3 +104,48 @@ def test_every_gpu_gets_a_replica_and_the_run_outlives_one(job, tmp_path, monkey
     for cards in ("4,5", "6,7"):
         arguments = json.loads((tmp_path / f"notes.json{cards}").read_text())["arguments"]
         assert "--tensor-parallel-size 2" in " ".join(arguments)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    card = hardware.Hardware("cuda", "card", 25.7, driver="550.54")
+    monkeypatch.setattr(hardware, "detect", lambda: card)
+
+
+def test_it_starts_again_with_the_number_that_vllm_names_and_needs_no_toolkit(job, tmp_path, gpu):
+    refusal = "max_num_seqs (64) exceeds blocks (7). Please lower max_num_seqs to at most 7 or"
+    recap_cli(*job(before_serving=f"if sys.argv[-3] != '7': raise ValueError({refusal!r})"))
+    assert len(read_samples(tmp_path / "out")) == 3
+    environment = json.loads((tmp_path / "notes.json0").read_text())["environment"]
+    assert environment["VLLM_USE_FLASHINFER_SAMPLER"] == environment["VLLM_USE_DEEP_GEMM"] == "0"
+    assert str(tmp_path) in environment["PATH"].split(os.pathsep)
+
+
+def test_a_driver_too_old_for_the_wheel_is_named(job, gpu):
+    result = recap_cli(*job(before_serving="raise RuntimeError('Failed to infer device type')"))
+    assert result.exit_code == 3 and "driver is 550.54" in result.stderr and "580" in result.stderr
+
+
+INVALID = """\x1b[36m(APIServer pid=7)\x1b[0m     raise error
+(APIServer pid=7) pydantic_core._pydantic_core.ValidationError: 1 validation error for VllmConfig
+(APIServer pid=7)   Assertion failed, Chunked prefill is required. [type=assertion_error, input=()]
+(APIServer pid=7)     For further information visit https://errors.pydantic.dev/2.12/v/assertion
+"""
+NESTED = """(EngineCore pid=8) ERROR 01-05 21:00:00 [core.py:12] Traceback (most recent call last):
+(EngineCore pid=8) ERROR 01-05 21:00:00 [core.py:12] torch.OutOfMemoryError: CUDA out of memory.
+(APIServer pid=7)     raise RuntimeError(
+(APIServer pid=7) RuntimeError: Engine core initialization failed. See root cause above.
+"""
+
+
+@pytest.mark.parametrize(
+    ("log", "code", "ending"),
+    [
+        (INVALID, 1, "for VllmConfig Assertion failed, Chunked prefill is required."),
+        (NESTED, 1, "torch.OutOfMemoryError: CUDA out of memory."),
+        ("usage: vllm\nvllm: error: unrecognized arguments: --x\n", 2, "arguments: --x."),
+        ("Loading weights", 137, "for want of system memory."),
+    ],
+)
+def test_the_cause_of_death_is_found_in_the_log(log, code, ending):
+    assert cause_of_death(log, code).endswith(ending)

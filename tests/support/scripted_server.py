@@ -64,7 +64,7 @@ class Call:
 
     @property
     def is_question(self):
-        return self.body["max_tokens"] <= 4
+        return self.body.get("max_tokens", self.body.get("max_completion_tokens", 5)) <= 4
 
     @property
     def is_decoy(self):
@@ -91,7 +91,7 @@ def behave(call):
     """The default script: a good caption for each image and seed, and yes to every question."""
     if call.is_question:
         return 0.99
-    return good_caption(zlib.crc32(call.image or b"", call.body["seed"]))
+    return good_caption(zlib.crc32(call.image or b"", call.body.get("seed", 0)))
 
 
 class LoopbackServer:

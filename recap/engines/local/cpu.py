@@ -12,7 +12,7 @@ _SCORES_IN_CACHE = 2**20  # above this many attention scores, go head by head
 
 
 def fastest_dtype() -> torch.dtype:
-    """bfloat16 where the processor multiplies it natively; emulated, it is slower than float32."""
+    """Choose bfloat16 where the processor has it. Emulated, it is slower than float32."""
     capabilities = torch.cpu.get_capabilities()
     native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
     return torch.bfloat16 if native else torch.float32
@@ -39,7 +39,7 @@ def attend(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Attention as plain products, which oneDNN does twice as fast as torch's fused CPU kernel."""
+    """Attend by plain products, which oneDNN does twice as fast as torch's fused CPU kernel."""
     rows, heads, length, width = query.shape
     groups = key.shape[1]  # the query heads of a group share its keys, so they are not repeated
     query = (query * (scaling or width**-0.5)).reshape(rows, groups, -1, width)

@@ -13,13 +13,16 @@ import torch
 from recap.engines.hardware import Hardware
 from recap.engines.interface import Engine, Reply, Request
 from recap.engines.local.decoding import decode_batch
-from recap.engines.local.loading import load_model
-from recap.engines.local.prompts import Prompt, Prompter
+from recap.engines.local.loading import is_out_of_memory, load_model
+from recap.engines.local.prompts import Chat, Prompter
 from recap.engines.local.scoring import answer_questions
+from recap.engines.local.sizes import BatchSizes
+from recap.engines.usage import Usage, record
 from recap.errors import RunError, SampleError
 
 ResultT = TypeVar("ResultT")
-_Job = tuple[Request, "asyncio.Future[Reply]"]
+_Result = asyncio.Future[tuple[Reply, Usage]]
+_Job = tuple[Request, _Result]
 
 GATHER_SECONDS = 0.05  # a batch starts when it is full, or nothing has joined for this long
 
@@ -30,32 +33,39 @@ class _Closed(Exception):
 
 class LocalEngine:
     def __init__(
-        self, model: str, prompter: Prompter, capacity: int, thread: ThreadPoolExecutor
+        self, model: str, prompter: Prompter, sizes: BatchSizes, thread: ThreadPoolExecutor
     ) -> None:
         self.model = model
-        self.capacity = capacity
+        self.capacity = sizes.capacity
         self._prompter = prompter
+        self._sizes = sizes
         self._thread = thread
-        self._batch_size = max(1, capacity // 2)  # the other half waits as the next batch
         self._waiting: list[_Job] = []
         self._batcher: asyncio.Task[None] | None = None
         self._closed = threading.Event()
 
     async def generate(self, request: Request) -> Reply:
-        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._waiting.append((request, reply))
+        result: _Result = asyncio.get_running_loop().create_future()
+        self._waiting.append((request, result))
         if self._batcher is None or self._batcher.done():
             self._batcher = asyncio.create_task(self._run_batches())
-        return await reply
+        reply, usage = await result
+        record(usage)
+        return reply
 
     async def ask(self, image: bytes, questions: Sequence[str]) -> list[float | None]:
-        try:
-            return await self._on_thread(answer_questions, self._prompter, image, questions)
-        except torch.OutOfMemoryError:
-            if len(questions) == 1:
-                raise self._too_large() from None
-        half = len(questions) // 2
-        return await self.ask(image, questions[:half]) + await self.ask(image, questions[half:])
+        answers: list[float | None] = []
+        while some := questions[len(answers) :][: self._sizes.questions]:
+            try:
+                given, usage = await self._on_thread(answer_questions, self._prompter, image, some)
+            except (RuntimeError, MemoryError) as error:
+                if len(some) == 1 or not is_out_of_memory(error):
+                    raise self._failure(error) from None
+                self._sizes.questions = min(self._sizes.questions, len(some) // 2)
+            else:
+                answers += given
+                record(usage)
+        return answers
 
     async def aclose(self) -> None:
         self._closed.set()
@@ -68,82 +78,86 @@ class LocalEngine:
             torch.accelerator.empty_cache()
 
     async def _on_thread(self, function: Callable[..., ResultT], *arguments: Any) -> ResultT:
-        work = torch.inference_mode()(function)
-        return await asyncio.wrap_future(self._thread.submit(work, *arguments))
+        @torch.inference_mode()
+        def work() -> ResultT:
+            try:
+                return function(*arguments)
+            except Exception as error:
+                if is_out_of_memory(error):
+                    error.__traceback__ = None  # its frames hold tensors, which would fail a retry
+                raise
+
+        return await asyncio.wrap_future(self._thread.submit(work))
 
     async def _run_batches(self) -> None:
         while self._waiting:
             seen = 0
-            while seen < len(self._waiting) < self._batch_size:
+            while seen < len(self._waiting) < self._sizes.replies:
                 seen = len(self._waiting)
                 await asyncio.sleep(GATHER_SECONDS)
-            jobs = self._waiting[: self._batch_size]
+            jobs = self._waiting[: self._sizes.replies]
             del self._waiting[: len(jobs)]
-            failure: Exception | None = None
             try:
                 await self._on_thread(self._run_batch, jobs, asyncio.get_running_loop())
-            except torch.OutOfMemoryError:
-                if len(jobs) == 1:
-                    failure = self._too_large()
-                else:
-                    self._batch_size = len(jobs) // 2
-                    self._waiting[:0] = jobs
             except Exception as error:
-                failure = RunError(f"{self.model} failed: {type(error).__name__}: {error}")
-            if failure:
-                for _, reply in jobs:
-                    _settle(reply, failure)
+                if len(jobs) > 1 and is_out_of_memory(error):
+                    self._sizes.replies = len(jobs) // 2
+                    self._waiting[:0] = jobs
+                else:
+                    for _, result in jobs:
+                        _settle(result, self._failure(error))
 
     def _run_batch(self, jobs: list[_Job], loop: asyncio.AbstractEventLoop) -> None:
-        prompts: list[Prompt] = []
+        chats: list[Chat] = []
         accepted: list[_Job] = []
-        for request, reply in jobs:
+        for request, result in jobs:
             self._check_open()
-            if reply.done():
+            if result.done():
                 continue
             try:
-                prompts.append(self._prompter.encode(request))
-                accepted.append((request, reply))
+                chats.append(self._prompter.encode(request))
+                accepted.append((request, result))
             except SampleError as error:
-                loop.call_soon_threadsafe(_settle, reply, error)
+                loop.call_soon_threadsafe(_settle, result, error)
         if not accepted:
             return
-        samplings = [request.sampling for request, _ in accepted]
-        for finished in decode_batch(self._prompter, prompts, samplings):
+        for finished in decode_batch(self._prompter, chats, [request for request, _ in accepted]):
             self._check_open()
-            for row, result in finished:
-                loop.call_soon_threadsafe(_settle, accepted[row][1], result)
+            for row, reply, usage in finished:
+                loop.call_soon_threadsafe(_settle, accepted[row][1], (reply, usage))
 
     def _check_open(self) -> None:
         if self._closed.is_set():
             raise _Closed
 
-    def _too_large(self) -> RunError:
+    def _failure(self, error: Exception) -> RunError:
+        if not is_out_of_memory(error):
+            return RunError(f"{self.model} failed: {type(error).__name__}: {error}")
         return RunError(
-            f"The GPU has too little memory for {self.model}: "
+            f"There is too little memory for {self.model}: "
             "close what else uses it, or choose a smaller --model or --max-side."
         )
 
 
-def _settle(reply: "asyncio.Future[Reply]", result: Reply | Exception) -> None:
-    if reply.done():
+def _settle(result: _Result, outcome: tuple[Reply, Usage] | Exception) -> None:
+    if result.done():
         return
-    if isinstance(result, Exception):
-        reply.set_exception(result)
+    if isinstance(outcome, Exception):
+        result.set_exception(outcome)
     else:
-        reply.set_result(result)
+        result.set_result(outcome)
 
 
 @asynccontextmanager
 async def local_engine(
-    model: str, revision: str | None, hardware: Hardware, capacity: int, max_side: int
+    model: str, revision: str | None, hardware: Hardware, sizes: BatchSizes, max_side: int
 ) -> AsyncIterator[Engine]:
     # One thread for all torch work: each further one would bring its own OpenMP pool.
     with ThreadPoolExecutor(1, thread_name_prefix="recap-model") as thread:
         loading = thread.submit(
             lambda: Prompter(*load_model(model, revision, hardware, max_side), max_side)
         )
-        engine = LocalEngine(model, await asyncio.wrap_future(loading), capacity, thread)
+        engine = LocalEngine(model, await asyncio.wrap_future(loading), sizes, thread)
         del loading
         try:
             yield engine

@@ -1,11 +1,9 @@
-"""From a request to model inputs. An image passes through the vision tower only once."""
+"""Turns a request into model inputs. An image passes through the vision tower only once."""
 
-import hashlib
 import inspect
 import json
-from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -13,9 +11,12 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from recap.data.images import open_image
 from recap.engines.interface import Request
+from recap.engines.recent import RecentImages
 from recap.errors import SampleError, UsageError
 
-FEATURE_CACHE_BYTES = 256 * 2**20
+States = list[tuple[torch.Tensor, torch.Tensor]]  # each layer's keys and values
+
+OPENING_CACHE_BYTES = 768 * 2**20
 _TEXT_GOES_HERE = "\0"
 
 
@@ -36,6 +37,32 @@ class Prompt:
             self.features,
         )
 
+    def after(self, start: int) -> "Prompt":
+        """Leave out the first tokens, the image's among them."""
+        return Prompt(
+            self.tokens[start:], self.token_types[start:], self.positions[..., start:], ()
+        )
+
+
+@dataclass(eq=False)
+class Opening:
+    """The chat up to the user's text, with the image encoded."""
+
+    prompt: Prompt
+    states: States = field(default_factory=list)  # kept on a CPU, once they have been computed
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A request in tokens."""
+
+    opening: Opening
+    rest: tuple[int, ...]
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.opening.prompt.followed_by(self.rest)
+
 
 class Prompter:
     def __init__(self, model: Any, processor: Any, max_side: int) -> None:
@@ -49,33 +76,25 @@ class Prompter:
                 f"The transformers engine cannot run {type(model).__name__}: "
                 "use --engine vllm or --server."
             )
-        self._openings: OrderedDict[bytes, Prompt] = OrderedDict()
-        self._cached_bytes = 0
+        self.on_cpu: bool = model.device.type == "cpu"
+        self._openings = RecentImages(OPENING_CACHE_BYTES, self._bytes_of)
         self._templates = {has_image: self._template(has_image) for has_image in (True, False)}
         self._special_text = sorted(self.tokenizer.get_added_vocab(), key=len, reverse=True)
         self._special_text = [text for text in self._special_text if text.startswith("<")]
 
-    def encode(self, request: Request) -> Prompt:
+    def encode(self, request: Request) -> Chat:
         text = request.prompt
         if request.schema:
             text += f"\nReply with JSON that follows this schema: {json.dumps(request.schema)}"
-        has_image = request.image is not None
-        return self.opening(request.image).followed_by(self.rest(text, has_image, request.prefill))
+        rest = self.rest(text, request.image is not None, request.prefill)
+        return Chat(self.opening(request.image), tuple(rest))
 
-    def opening(self, image: bytes | None) -> Prompt:
-        """The chat up to the user's text, with the image encoded."""
-        key = b"" if image is None else hashlib.sha256(image).digest()
-        if key not in self._openings:
-            self._openings[key] = self._encode_opening(image)
-            self._cached_bytes += sum(part.nbytes for part in self._openings[key].features)
-        self._openings.move_to_end(key)
-        while self._cached_bytes > FEATURE_CACHE_BYTES and len(self._openings) > 1:
-            _, oldest = self._openings.popitem(last=False)
-            self._cached_bytes -= sum(part.nbytes for part in oldest.features)
-        return self._openings[key]
+    def opening(self, image: bytes | None) -> Opening:
+        key = b"" if image is None else b"image" + image
+        return self._openings.get(key, lambda _: Opening(self._encode_opening(image)))
 
     def rest(self, text: str, has_image: bool, prefill: str = "") -> list[int]:
-        """The tokens that follow `opening`: the user's text, up to where the model goes on."""
+        """Tokenise what follows `opening`: the user's text, up to where the model goes on."""
         for special in self._special_text:  # alt text that holds "<image>" stays text
             text = text.replace(special, f"< {special[1:]}")
         _, lead, close = self._templates[has_image]
@@ -86,20 +105,20 @@ class Prompter:
             raise SampleError(f"prompt too long: {len(tokens):,} tokens")
         return tokens
 
-    def forward(self, prompts: Sequence[Prompt], width: int = 0, **inputs: Any) -> torch.Tensor:
-        """Logits for whole prompts, padded on the left to at least `width`."""
+    def forward(self, prompts: Sequence[Prompt], **inputs: Any) -> torch.Tensor:
+        """Compute logits for prompts, padded on the left."""
         if "mm_token_type_ids" in self._parameters:
-            inputs["mm_token_type_ids"] = left_padded([p.token_types for p in prompts], width)
+            inputs["mm_token_type_ids"] = left_padded([p.token_types for p in prompts])
         if features := [part.to(self.model.device) for p in prompts for part in p.features]:
             image_outputs = BaseModelOutputWithPooling(pooler_output=features)  # type: ignore[arg-type]
             inputs["mm_encoder_outputs"] = {"image": image_outputs}
-        tokens = left_padded([p.tokens for p in prompts], width)
-        return self.step(tokens, left_padded([p.positions for p in prompts], width), **inputs)
+        tokens = left_padded([p.tokens for p in prompts])
+        return self.step(tokens, left_padded([p.positions for p in prompts]), **inputs)
 
     def step(
         self, tokens: torch.Tensor, positions: torch.Tensor, cache: Any = None, **inputs: Any
     ) -> torch.Tensor:
-        """Logits for tokens that follow what `cache` holds."""
+        """Compute logits for tokens that follow what `cache` holds."""
         inputs |= {"input_ids": tokens, "position_ids": positions, "use_cache": cache is not None}
         inputs["cache" if "cache" in self._parameters else "past_key_values"] = cache
         device = self.model.device
@@ -107,8 +126,17 @@ class Prompter:
         logits: torch.Tensor = self.model(**on_device).logits
         return logits
 
+    def _bytes_of(self, opening: Opening) -> int:
+        """Estimate an opening's size, with the states that it may come to hold."""
+        size = sum(part.nbytes for part in opening.prompt.features)
+        if self.on_cpu and opening.prompt.positions.ndim == 1:
+            text = self.model.config.get_text_config()
+            groups = text.num_attention_heads / getattr(text, "num_key_value_heads", 1)
+            size += int(size * 2 * text.num_hidden_layers / groups)
+        return size
+
     def _template(self, has_image: bool) -> tuple[str, str, str]:
-        """The chat before the user's text, the white space that leads it, and what follows it."""
+        """Split the chat at the user's text: what comes before, leading spaces, what follows."""
         content = [{"type": "image"}] * has_image + [{"type": "text", "text": _TEXT_GOES_HERE}]
         chat = self._processor.apply_chat_template(
             [{"role": "user", "content": content}],
@@ -140,8 +168,8 @@ class Prompter:
         return Prompt(tokens[0], token_types[0].long(), positions[..., 0, :].cpu(), features)
 
 
-def left_padded(rows: Sequence[torch.Tensor], width: int = 0) -> torch.Tensor:
-    """Rows of unequal length as one tensor, with the batch as its last dimension but one."""
-    width = max(width, *(row.shape[-1] for row in rows))
+def left_padded(rows: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Stack rows of unequal length, with the batch as its last dimension but one."""
+    width = max(row.shape[-1] for row in rows)
     padded = [torch.nn.functional.pad(row, (width - row.shape[-1], 0)) for row in rows]
     return torch.stack(padded, dim=-2)

@@ -18,7 +18,7 @@ class Sampler:
 
     @staticmethod
     def draw(samplers: Sequence["Sampler"], logits: torch.Tensor) -> list[int]:
-        """One token for each sampler, from its row of `logits`."""
+        """Draw one token for each sampler, from its row of `logits`."""
         # A penalty only lowers tokens, so the winners are among this many of the best.
         needed = max(sampler._candidates(logits.shape[-1]) for sampler in samplers)
         scores, tokens = logits.float().topk(min(needed, logits.shape[-1]))
