@@ -15,6 +15,7 @@ _HOMES = {
     "audit_captions": "recap.loop.commands.audit",
     "score_captions": "recap.loop.commands.audit",
     "repair": "recap.loop.commands.repair",
+    "review": "recap.loop.commands.review",
     "filter_captions": "recap.loop.commands.filter",
     "undo": "recap.loop.commands.undo",
     "status": "recap.loop.commands.status",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from recap.loop.commands.audit import score_captions as score_captions
     from recap.loop.commands.filter import filter_captions as filter_captions
     from recap.loop.commands.repair import repair as repair
+    from recap.loop.commands.review import review as review
     from recap.loop.commands.run import run as run
     from recap.loop.commands.status import status as status
     from recap.loop.commands.undo import undo as undo

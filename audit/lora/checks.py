@@ -80,6 +80,7 @@ class LoraAudit:
         self._table = TermTable(corpus, subjects, self._class_words, dataset.repeats, settings)
         self.terms = self._table.terms
         """Gravest first."""
+        self.trigger_words = self._texts
         self.lead_words = self._texts + self._class_words
         """The triggers and class words, declared or inferred."""
 

@@ -1,5 +1,6 @@
 """Whether each image has one readable caption, and each caption an image."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from recap.audit.lora.dataset import Dataset
 from recap.audit.lora.findings import Check, Finding, counted
 from recap.audit.lora.unusable import unusable_captions
+from recap.data.folders import Entry
 
 _UNREADABLE = ("bom", "bad_encoding", "unreadable")
 
@@ -20,7 +22,7 @@ def check_pairing(dataset: Dataset, lead: tuple[str, ...]) -> Check:
         "images_without_caption": [
             [dataset.name(entry), Path(entry.image or "").name] for entry in dataset.uncaptioned
         ],
-        "captions_without_image": [name for name, entry in named if not entry.image],
+        "captions_without_image": [name for name, e in named if not (e.image or e.has("video"))],
         "empty_captions": [name for name, e in named if not e.caption and not e.has("unreadable")],
         "encoding_problems": [
             [name, problem.detail]
@@ -31,6 +33,42 @@ def check_pairing(dataset: Dataset, lead: tuple[str, ...]) -> Check:
         "bad_records": dataset.folder.bad_records if dataset.folder else [],
     }
     return Check(figures, [*unusable_captions(dataset, lead), *_findings(figures, dataset)])
+
+
+def _misnamed(dataset: Dataset) -> Iterator[Finding]:
+    """Report the pairs that recap can make out, and a trainer cannot."""
+    troubled = [(entry, problem) for entry in dataset.entries for problem in entry.problems]
+    if rows := [(e, p.detail) for e, p in troubled if p.kind == "wrong_path" and _is_followed(e)]:
+        yield Finding(
+            "CRITICAL",
+            "wrong_path",
+            f"{counted(len(rows), 'row of the index names', 'rows of the index name')} an image "
+            "that is not at that path",
+            "The trainer looks from the index's own folder, and finds no image.",
+            "Write each name as it is from there.",
+            [f"{spelt} (should be {_from_index(entry)})" for entry, spelt in rows],
+            [entry.key for entry, _ in rows],
+        )
+    if files := [(entry, p.detail) for entry, p in troubled if p.kind == "double_extension"]:
+        yield Finding(
+            "CRITICAL",
+            "double_extension",
+            f"{counted(len(files), 'caption file keeps', 'caption files keep')} the image's "
+            "extension in the name",
+            "Trainers do not look for that name, and take the image as having no caption.",
+            "Rename them.",
+            [f"{name} (to {Path(e.image or '').stem}{Path(name).suffix})" for e, name in files],
+            [entry.key for entry, _ in files],
+        )
+
+
+def _is_followed(entry: Entry) -> bool:
+    """A list of captions that is kept apart from its images is for some other tool."""
+    return Path(entry.source or "").stem == "metadata" or not _from_index(entry).startswith("..")
+
+
+def _from_index(entry: Entry) -> str:
+    return Path(os.path.relpath(entry.image or "", Path(entry.source or "").parent)).as_posix()
 
 
 def _findings(figures: dict[str, Any], dataset: Dataset) -> Iterator[Finding]:
@@ -68,6 +106,7 @@ def _findings(figures: dict[str, Any], dataset: Dataset) -> Iterator[Finding]:
             [f"{name} ({detail})" for name, detail in problems],
             [name for name, _ in problems],
         )
+    yield from _misnamed(dataset)
     if bad := figures["bad_records"]:
         yield Finding(
             "CRITICAL",

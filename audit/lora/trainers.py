@@ -95,6 +95,7 @@ def _repeats(terms: list[Term], settings: LoraSettings) -> Iterator[Finding]:
         f"'{term.term}' ({term.df_ratio:.0%} of captions, {term.weighted_ratio:.0%} of steps)"
         for term in terms
         if term.is_primary
+        and term.stands_for is None
         and RANK[severity_of(term.weighted_ratio, settings)] < RANK[term.severity]
     ]
     if graver:
@@ -193,6 +194,16 @@ def _extensions(dataset: Dataset) -> Iterator[Finding]:
     sidecars = {
         dataset.name(e): e.source.lower() for e in dataset.entries if e.source and e.row is None
     }
+    if in_json := [name for name, source in sidecars.items() if source.endswith(".json")]:
+        yield Finding(
+            "WARNING",
+            "json_sidecar",
+            f"{counted(len(in_json), 'caption is', 'captions are')} in a .json file of its own",
+            "Most trainers look for .txt, and would take those images as having no caption.",
+            "Check that yours reads them, or save each caption as .txt.",
+            in_json,
+        )
+        sidecars = {name: source for name, source in sidecars.items() if source[-5:] != ".json"}
     kohya = [name for name, source in sidecars.items() if source.endswith(".caption")]
     if 0 < len(kohya) < len(sidecars):
         plain = [name for name, source in sidecars.items() if source.endswith(".txt")]

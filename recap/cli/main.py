@@ -17,7 +17,7 @@ from recap.errors import RecapError
 from recap.text.terminal import printable
 
 # Each is the function of that name in recap.cli.NAME, imported only when it is used.
-COMMANDS = ("run", "audit", "repair", "filter", "undo", "status", "pool")
+COMMANDS = ("run", "audit", "repair", "review", "filter", "undo", "status", "pool")
 
 
 class _Commands(click.Group):

@@ -95,3 +95,23 @@ def test_rows_get_the_same_terms_as_a_folder(audit):
     from_rows = audit_lora(reversed(rows), LoraSettings(trigger=("ohwx",))).report
     assert from_rows["df"] == audit(captions, trigger="ohwx").report["df"]
     assert from_rows["pairing"]["caption_only_mode"]
+
+
+def test_a_row_that_the_trainer_cannot_follow_is_critical(tmp_path, audit):
+    write_set(folder := tmp_path / "in", {"00": None, "01": None})
+    rows = ['{"file_name": "in/00.png", "text": "a hen"}', '{"file_name": "01.png", "text": "ox"}']
+    (folder / "metadata.jsonl").write_text("\n".join(rows))
+    found = findings(audit(folder).report)["wrong_path"]
+    assert (found["severity"], found["details"]) == ("CRITICAL", ["in/00.png (should be 00.png)"])
+
+
+def test_other_tools_caption_files_are_explained(tmp_path, audit):
+    write_set(tmp_path, {"00": None, "01": None, "02": "a goat"})
+    (tmp_path / "00.png.txt").write_text("a hen")
+    (tmp_path / "01.json").write_text('{"caption": "an ox"}')
+    (tmp_path / "clip.mp4").touch()
+    (tmp_path / "clip.txt").write_text("a horse runs")
+    found = findings(audit(tmp_path).report)
+    assert found["double_extension"]["details"] == ["00.png.txt (to 00.txt)"]
+    assert found["json_sidecar"]["keys"] == ["01"]
+    assert found.keys().isdisjoint({"no_image", "no_caption"})

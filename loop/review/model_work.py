@@ -1,0 +1,83 @@
+"""Repair's model stages, as a review asks for them. They change only the samples they are given."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Self
+
+from recap.audit.judges.fused import TermDiagnosis
+from recap.audit.surface.pools import load_pools
+from recap.audit.wording import model_name
+from recap.errors import RunError
+from recap.loop.control.fused import diversify
+from recap.loop.control.house_style import HouseStyle
+from recap.loop.models import Models
+from recap.loop.pipelines.repair import RepairPipeline
+from recap.loop.review.offers import NEW_CAPTION
+from recap.loop.review.workbench import Workbench
+from recap.loop.state.journal import Journal
+from recap.progress import Progress
+from recap.sample import Sample, Suggestion
+
+_EVERY_WORD = 100_000  # a window that takes in the whole caption
+
+
+class ModelWork:
+    def __init__(self, bench: Workbench, models: Models) -> None:
+        self._bench, self._models = bench, models
+        self._pipeline = RepairPipeline(
+            bench.settings, load_pools(bench.settings.pool), "lora", None
+        )
+        self._asked = Counter[str]()  # new captions by key, so that each gets another seed
+        self._journal = Journal()  # so that an edit costs only its new claims
+
+    @classmethod
+    @asynccontextmanager
+    async def opened(cls, bench: Workbench) -> AsyncIterator[Self]:
+        async with Models(bench.settings, Progress()) as models:
+            yield cls(bench, models)
+
+    async def judge(self, samples: Sequence[Sample]) -> None:
+        """Give the samples verdicts on their whole captions, and the controller's repairs."""
+        runner, settings = await self._models.runner(), self._bench.settings
+        await runner.measure(samples, _EVERY_WORD, self._journal, steered=False)
+        if settings.rounds != 0 and runner.can_judge:
+            controller = await self._pipeline.controller(self._models, None, 1)
+            await controller.improve(samples, self._journal, {})
+
+    async def diversify(
+        self, samples: Sequence[Sample], terms: Mapping[str, Collection[str]]
+    ) -> dict[str, TermDiagnosis]:
+        runner = await self._models.runner()
+        return await diversify(samples, terms, runner.trusted, self._models.progress)
+
+    async def recaption(self, samples: Sequence[Sample]) -> None:
+        """Give each sample the suggestion of a new caption in the set's style, or else an error."""
+        models = self._models
+        with (bench := self._bench).lock:
+            style = HouseStyle(
+                list(bench.samples.values()), bench.folder, bench.lora, bench.settings
+            )
+        writer = await models.writer(await models.policy(style.caption_settings))
+        for sample in samples:
+            sample.caption, sample.generated, sample.lead = "", True, style.lead(sample.key)
+            sample.retry = self._asked[sample.key]
+            self._asked[sample.key] += 1
+        await writer.caption(samples, Journal())
+        for sample in samples:
+            if not sample.error:
+                sample.suggestions = (_whole(style.dressed(sample)),)
+
+    async def judged_by(self) -> str:
+        runner = await self._models.runner()
+        names = " and ".join(model_name(judge.spec.model) for judge in runner.trusted)
+        aside = " and ".join(
+            model_name(j.spec.model) for j in runner.judges if j not in runner.trusted
+        )
+        if not names:
+            raise RunError(f"{aside or 'none'} gave answers that cannot be trusted")
+        return f"Judged by {names}." + f" Set aside: {aside}." * bool(aside)
+
+
+def _whole(caption: str) -> Suggestion:
+    return Suggestion(NEW_CAPTION, lambda _: caption)

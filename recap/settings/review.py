@@ -1,0 +1,29 @@
+"""The settings of `recap review`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from recap.errors import UsageError
+from recap.settings.base import about, flag
+from recap.settings.repair import RepairSettings
+
+REPAIR_ONLY = ("out", "dry_run", "apply", "ray", "workers", "rank")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewSettings(RepairSettings):
+    plan: Annotated[
+        str | None, about("Review a plan of `recap repair --plan`, and ask no judge.", "FILE")
+    ] = None
+    port: Annotated[
+        Annotated[int, Meta(ge=0, le=65535)], about("The page's port; 0 takes a free one.")
+    ] = 0
+    no_browser: Annotated[bool, about("Print the address, and open no browser.")] = False
+
+    def check(self) -> None:
+        for name in REPAIR_ONLY:
+            if getattr(self, name, None):
+                raise UsageError(f"A review edits its folder in place: leave out {flag(name)}.")
+        super().check()
