@@ -79,19 +79,25 @@ class Embedder:
 
     def images(self, pictures: Sequence[Image.Image]) -> Vectors:
         """Embed RGB pictures of any size."""
-        squares = [np.asarray(_square(picture)) for picture in pictures]
+        return self._embed(_pixels(pictures), lambda model, batch: _see(model, batch).pooler_output)
 
-        def embed(model: Any, pixels: Any) -> Any:
-            scaled = pixels.permute(0, 3, 1, 2) / 127.5 - 1
-            return model.vision_model(pixel_values=scaled.to(model.dtype))
+    def regions(self, picture: Image.Image) -> Vectors:
+        """Embed a picture, and then each of its 196 patches in that context, in one pass."""
 
-        return self._embed(np.array(squares), embed)
+        def embed(model: Any, batch: Any) -> Any:
+            import torch
+
+            seen = _see(model, batch)
+            patches = model.vision_model.head(seen.last_hidden_state.transpose(0, 1))
+            return torch.cat([seen.pooler_output, patches])
+
+        return self._embed(_pixels([picture]), embed)
 
     def texts(self, texts: Sequence[str]) -> Vectors:
         """Embed the first 64 tokens of each text."""
         plain = [text.lower().encode(errors="replace").decode() for text in texts]
         ids = [encoded.ids for encoded in self._tokenizer.encode_batch(plain)]
-        return self._embed(np.array(ids), lambda model, batch: model.text_model(input_ids=batch))
+        return self._embed(np.array(ids), lambda model, ids: model.text_model(ids).pooler_output)
 
     def _embed(self, inputs: NDArray[Any], embed: Callable[[Any, Any], Any]) -> Vectors:
         with self._lock:
@@ -113,7 +119,7 @@ class Embedder:
             return np.empty((0, self._model.config.vision_config.hidden_size), np.float32)
         batches = torch.from_numpy(inputs).split(_BATCH[self.device])
         with torch.inference_mode():
-            rows = [embed(self._model, batch.to(self.device)).pooler_output for batch in batches]
+            rows = [embed(self._model, batch.to(self.device)) for batch in batches]
             unit = torch.nn.functional.normalize(torch.cat(rows).float(), dim=1)
         return np.asarray(unit.cpu())
 
@@ -133,3 +139,11 @@ class Embedder:
             cpu.speed_up(model.vision_model)
             model.vision_model.head = head
         return model.to(self.device)
+
+
+def _pixels(pictures: Sequence[Image.Image]) -> NDArray[np.uint8]:
+    return np.array([np.asarray(_square(picture)) for picture in pictures])
+
+
+def _see(model: Any, pixels: Any) -> Any:
+    return model.vision_model((pixels.permute(0, 3, 1, 2) / 127.5 - 1).to(model.dtype))

@@ -13,7 +13,8 @@ from recap.sample import Reason, Sample
 
 _BATCH = 64
 _RIVALS = 256  # the best of more images would beat more right captions by chance
-_MARGIN = 0.03  # in cosine
+_MARGIN = 0.025  # in cosine, by which another image must be better
+_POOR = 0.04  # under this cosine any better image will do, since a small set has few rivals
 _STAGE = "Matching captions to images"
 
 
@@ -55,7 +56,7 @@ def compare(images: Vectors, texts: Vectors) -> tuple[Vectors, list[int | None]]
     better: list[int | None] = []
     for rows in np.array_split(np.arange(len(own)), -(-len(own) // _RIVALS)):
         cosines = texts[rows] @ images[rows].T
-        beaten = cosines.max(axis=1) - own[rows] > _MARGIN
+        beaten = cosines.max(axis=1) - own[rows] > np.where(own[rows] < _POOR, 1e-4, _MARGIN)
         best = rows[cosines.argmax(axis=1)].tolist()
         better += [row if lost else None for row, lost in zip(best, beaten, strict=True)]
     return own, better

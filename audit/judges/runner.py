@@ -291,6 +291,8 @@ class JudgeRunner:
     ) -> tuple[dict[Sample, list[Verdict]], JudgeTally]:
         """Mix decoys into a few samples' claims, and decide anew whether the judge is trusted."""
         each = min(_MOST_DECOYS_AN_IMAGE, math.ceil(_TRIAL_DECOYS / max(1, len(claims))))
+        if self._record(judge).decoys >= 2 * _TRIAL_DECOYS and len(claims) < _TRIAL_IMAGES:
+            each = 1  # a caller that brings a few samples at a time has tried it enough
         given: dict[Sample, list[Verdict]] = {}
         trial, history = JudgeTally(judge.spec), self._trials[judge.spec]
 

@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from functools import cache
 from typing import Any
 
+from PIL import Image
+
 from recap.audit.claims.claim import Claim
 from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.presets import JudgePreset
@@ -45,11 +47,15 @@ class TextReader(Specialist):
         return " ".join(words)
 
     def answer(self, image: bytes, questions: Sequence[str]) -> list[float]:
-        lines = _load()(open_image(image, _MAX_SIDE)).txts or ()
+        lines = read_lines(open_image(image, _MAX_SIDE))
         return [share_read(question, lines) for question in questions]
 
 
 KIND = TextReader
+
+
+def read_lines(picture: Image.Image) -> Sequence[str]:
+    return _load()(picture).txts or ()
 
 
 def share_read(text: str, lines: Sequence[str]) -> float:

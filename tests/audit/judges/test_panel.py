@@ -3,8 +3,10 @@ import json
 import pytest
 from support.scripted_server import MODEL
 
+from recap.audit.judges.embeddings import SIGLIP
 from recap.audit.judges.kinds import preset_of
 from recap.audit.judges.kinds.detector import Detector
+from recap.audit.judges.kinds.embedding import EmbeddingScorer
 from recap.audit.judges.panel import JudgeSpec, choose_panel, model_and_url
 from recap.audit.judges.presets import family_of
 from recap.blocking import run_blocking
@@ -15,13 +17,14 @@ from recap.settings.judge import JudgeSettings
 
 SMALL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 TINY = "HuggingFaceTB/SmolVLM-256M-Instruct"
-SPECIALISTS = ["facebook/detr-resnet-50", "rapidocr"]
+SPECIALISTS = ["facebook/detr-resnet-50", SIGLIP, "rapidocr"]
 
 
 @pytest.fixture(autouse=True)
 def downloads(monkeypatch):
     fetched = []
     monkeypatch.setattr(Detector, "fetch", lambda: fetched.append("detector"))
+    monkeypatch.setattr(EmbeddingScorer, "fetch", lambda: fetched.append("siglip"))
     return fetched
 
 
@@ -43,8 +46,8 @@ def names(panel):
         ({"captioner": TINY}, [TINY, *SPECIALISTS]),
         ({"captioner": "llava-hf/llava-1.5-7b-hf"}, [SMALL, *SPECIALISTS]),
         ({"gpu_gb": 8.5}, ["Qwen/Qwen3.5-2B", *SPECIALISTS]),
-        ({"gpu_gb": 25}, ["Qwen/Qwen3.5-9B", "google/gemma-4-E4B-it"]),
-        ({"gpu_gb": 150}, ["Qwen/Qwen3.5-35B-A3B", "google/gemma-4-31B-it"]),
+        ({"gpu_gb": 25}, ["Qwen/Qwen3.5-9B", "google/gemma-4-E4B-it", SIGLIP]),
+        ({"gpu_gb": 150}, ["Qwen/Qwen3.5-35B-A3B", "google/gemma-4-31B-it", SIGLIP]),
         ({"judge": ("auto", "ocr", SMALL)}, [SMALL, *SPECIALISTS]),
         ({"judge": ("auto",), "no_judge": True}, []),
     ],
@@ -60,24 +63,32 @@ def test_the_first_model_steers_with_ocr_and_the_detector_stays_independent():
     assert choose(judge=("detector",)).steering is None
 
 
-def test_with_a_server_its_model_judges_and_nothing_is_downloaded(server, downloads):
+def test_the_embedding_judge_steers_only_beside_a_small_model():
+    assert choose(judge=(SMALL, "siglip")).judges[1].steers
+    assert not choose(judge=("Qwen/Qwen3.5-9B", "siglip")).judges[1].steers
+
+
+def test_with_a_server_the_embedding_judge_is_the_second_family(server, downloads, monkeypatch):
     panel = choose(server=(server.url,), gpu_gb=80)
+    assert (names(panel), panel.notes, downloads) == ([MODEL, SIGLIP], (), ["siglip"])
+    monkeypatch.setattr("recap.errors.find_spec", lambda name: name != "torch" or None)
+    panel = choose(server=(server.url,))
     assert names(panel) == [MODEL]
-    assert "second family" in panel.notes[0]
-    assert not downloads
+    assert "needs torch" in panel.notes[0]
+    assert "second family" in panel.notes[1]
 
 
 def test_a_server_of_several_models_needs_a_choice(server):
     server.models.append("another")
     with pytest.raises(UsageError, match="with --judge: scripted/vlm, another"):
         choose(server=(server.url,))
-    assert names(choose(captioner="another", server=(server.url,))) == ["another"]
+    assert names(choose(captioner="another", server=(server.url,))) == ["another", SIGLIP]
 
 
 def test_a_missing_extra_is_a_note_under_auto_and_an_error_when_named(monkeypatch):
     monkeypatch.setattr("recap.errors.find_spec", lambda name: name != "rapidocr" or None)
     panel = choose()
-    assert names(panel) == [SMALL, SPECIALISTS[0]]
+    assert names(panel) == [SMALL, *SPECIALISTS[:2]]
     assert "rapidocr" in panel.notes[0]
     assert "pip install" in panel.notes[0]
     with pytest.raises(UsageError, match="pip install"):
@@ -90,7 +101,7 @@ def test_auto_goes_on_when_the_detector_cannot_be_fetched(monkeypatch):
 
     monkeypatch.setattr(Detector, "fetch", offline)
     panel = choose()
-    assert names(panel) == [SMALL, "rapidocr"]
+    assert names(panel) == [SMALL, *SPECIALISTS[1:]]
     assert "No network." in panel.notes[0]
 
 
