@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Collection
+from itertools import islice
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -114,8 +115,7 @@ async def _default_models(
     first = await fleet.default_model()
     if captioner and family_of(captioner) == family_of(first):
         first = captioner
-    tiers = preset("judges")["second_family"]
-    return [first, *[t["model"] for t in tiers if fleet.hardware.gpu_gb >= t["gpu_gb"]][:1]]
+    return [first, *islice(filter(fleet.fits, preset("judges")["second_family"]), 1)]
 
 
 async def _served_model(fleet: "Fleet") -> str:
