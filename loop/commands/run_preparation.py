@@ -35,6 +35,7 @@ class Prepared:
     plan: ShardPlan
     tables: dict[Source, list[Shard]]  # inputs that get a copy in their own format
     shards: list[Shard]  # those that this rank has to do
+    in_place: Path | None  # the folder, if there is no --out
 
 
 def prepare(inputs: Inputs, settings: RunSettings) -> Prepared:
@@ -65,7 +66,8 @@ def prepare(inputs: Inputs, settings: RunSettings) -> Prepared:
     if manifest and not left:
         manifest.check(settings, output.root)
     tables = {source: some for source, some in files.items() if source.format in TABLES_WITH_IMAGES}
-    return Prepared(output, manifest, plan, tables, left)
+    folder = None if settings.out else sources[0].folder
+    return Prepared(output, manifest, plan, tables, left, folder.root if folder else None)
 
 
 def _sources(inputs: Inputs, settings: RunSettings) -> list[Source]:

@@ -1,6 +1,6 @@
 """Merges the results of a run's finished shards into `audit.json` and `report.html`."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,12 +8,13 @@ import msgspec
 
 from recap.audit.gallery import Gallery
 from recap.audit.headline import with_headline
-from recap.audit.lora.checks import LoraAudit, audit_lora
+from recap.audit.lora.checks import audit_lora
 from recap.audit.report import make_report
 from recap.audit.surface.figures import plain_figures, surface_object
 from recap.audit.surface.threads import in_threads
 from recap.cluster import Cluster
 from recap.data.files import as_text, listing, write_whole
+from recap.data.folders import Folder, read_folder
 from recap.data.remote import Remote
 from recap.loop.commands.run_preparation import Prepared
 from recap.loop.pipelines.run import RunPipeline
@@ -103,9 +104,8 @@ def finish_run(
         "estimate": estimate if unfinished else None,
     }
     whole = audit_of(pipeline, total) | {"run": run, "loop": _loop_object(pipeline, total)}
-    wrote_the_set = 2 * captioned > (output.folder_size or 0) and not unfinished
-    if pipeline.profile == "lora" and wrote_the_set:
-        whole["lora"] = lora_figures(_lora_audit(pipeline, names))
+    if pipeline.profile == "lora" and captioned and not unfinished:
+        whole["lora"] = _lora_object(pipeline, prepared, names)
     report = with_headline(msgspec.json.decode(msgspec.json.encode(whole)))
     write_whole(output.page, run_page(report, _gallery(pipeline)).encode())
     write_whole(output.report, msgspec.json.format(msgspec.json.encode(report)) + b"\n")
@@ -114,15 +114,21 @@ def finish_run(
     return report
 
 
-def _lora_audit(pipeline: RunPipeline, names: Sequence[str]) -> LoraAudit:
-    """Check the run's own captions as `recap audit` will."""
+def _lora_object(pipeline: RunPipeline, prepared: Prepared, names: Sequence[str]) -> dict[str, Any]:
+    """Find the terms that `recap audit` will call fused. Its other findings are not the run's."""
     settings, output = pipeline.settings, pipeline.state
     tables = (read_captions(output.table(name).read_bytes()) for name in names)
-    rows = (row for table in tables for row in zip(*table, strict=True))
+    captions: Folder | Iterable[tuple[str, str]]
+    captions = (row for table in tables for row in zip(*table, strict=True))
+    if prepared.in_place:
+        captions = read_folder(prepared.in_place, settings, recursive=True)
     declared = LoraSettings(
         trigger=settings.trigger, class_word=settings.class_word, fuse=settings.fuse
     )
-    return audit_lora(rows, declared, as_text(output.root), settings.encoder)
+    fused = lora_figures(audit_lora(captions, declared))["fused"]
+    severities = [term["severity"] for term in fused.values()]
+    counts = {"critical": severities.count("CRITICAL"), "warning": severities.count("WARNING")}
+    return counts | {"fixes": [], "fused": fused}
 
 
 def _loop_object(pipeline: RunPipeline, total: Result) -> dict[str, Any]:
