@@ -1,7 +1,7 @@
 """What the pipeline gives for a part. The results of parts merge into that of the whole input."""
 
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from recap.audit.surface.stats import SurfaceStats
@@ -29,6 +29,7 @@ class Result:
     error_examples: list[dict[str, str]] = field(default_factory=list)
     formats: set[str] = field(default_factory=set)
     caption_fields: set[str] = field(default_factory=set)
+    fields: set[str] = field(default_factory=set)  # that a run's samples bring into their shards
 
     # Measures
     stats: dict[int, SurfaceStats] = field(default_factory=dict)  # by budget
@@ -71,7 +72,7 @@ class Result:
     def merge(self, other: "Result") -> "Result":
         """Add another part's result, which must not be used afterwards."""
         self.rounds = merge_rounds(self.rounds, other.rounds)
-        for name in (each.name for each in fields(self) if each.name != "rounds"):
+        for name in vars(self).keys() - {"rounds"}:
             setattr(self, name, merged(getattr(self, name), getattr(other, name)))
         del self.error_examples[MOST_EXAMPLES:], self.unmended[MOST_EXAMPLES:]
         return self

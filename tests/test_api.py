@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from support.scripted_server import good_caption, numbered_image
-from support.shards import numbered_shard
+from support.shards import numbered_shard, write_tar
 
 import recap
 from recap import results
@@ -77,9 +77,10 @@ def test_a_runs_output_loads_in_datasets(server, tmp_path):
     )
     for shard in range(2):
         numbered_shard(tmp_path / f"in/{shard}.tar", range(7 * shard, 7 * shard + 7))
+    write_tar(tmp_path / "in/2.tar", [("p.png", numbered_image(20, "PNG")), ("p.json", b"{}")])
     report = recap.run(tmp_path / "in", out=tmp_path / "out", server=server.url)
     loaded = load(report["run"]["dataset"], tmp_path)
-    assert len(loaded) == 14 and loaded[3]["jpg"].size == (67, 64)
+    assert len(loaded) == 15 and loaded[3]["jpg"].size == (67, 64)
     assert loaded[3]["txt"] == good_caption(3) and loaded[13]["recap.json"]["repairs"]
 
 

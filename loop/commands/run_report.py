@@ -82,7 +82,7 @@ def finish_run(
     unfinished = sum(not output.is_done(name) for name in prepared.plan.shards)
     captioned = total.samples - sum(total.errors.values())
     shown = zip(*total.stats[settings.budget].captions.rows(), strict=True)
-    dataset = write_dataset(output, prepared.tables, settings) if captioned else None
+    dataset = write_dataset(output, prepared.tables, total.fields, settings) if captioned else None
     run = pipeline.origin | {
         "output": as_text(output.root),
         "page": as_text(output.page),

@@ -203,6 +203,7 @@ class RunPipeline(Pipeline[RunSettings, Shard]):
             trace=result.trace,
             seconds={name: round(busy_seconds(spent), 2) for name, spent in result.stages.items()},
             stages=result.stages,
+            fields=tuple(sorted({name for s in work.captioned for name in s.fields or ()})),
             unmended=result.unmended[:_ERROR_EXAMPLES],
             tally=result.tally,
             tally_before=result.first_tally,

@@ -1,6 +1,7 @@
 """Makes a run's output a dataset that the `datasets` library loads."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 
 from recap.data.files import as_text, read_if_there, remove_tree, write_whole
 from recap.data.inputs import is_folder
@@ -12,12 +13,15 @@ from recap.loop.state.tables import read_column
 from recap.settings.run import RunSettings
 
 _MARK = "<!-- Written by recap, which replaces this file while this line is in it. -->"
+_KINDS = {"txt": "string", "text": "string", "json": "json", "cls": "int64"} | dict.fromkeys(
+    ("jpg", "jpeg", "png", "webp", "avif", "gif", "bmp", "tif", "tiff", "ppm"), "image"
+)
 _CARD = """\
 ---
 configs:
 - config_name: default
   data_files: "{pattern}"
----
+{features}---
 {mark}
 
 Captions written by recap. `report.html` shows them, and `audit.json` has their figures.
@@ -25,7 +29,10 @@ Captions written by recap. `report.html` shows them, and `audit.json` has their 
 
 
 def write_dataset(
-    output: Output, tables: Mapping[Source, Sequence[Shard]], settings: RunSettings
+    output: Output,
+    tables: Mapping[Source, Sequence[Shard]],
+    fields: Collection[str],
+    settings: RunSettings,
 ) -> str | None:
     """Copy each finished table with its new captions, and write the card. Gives what to load."""
     if not settings.out:
@@ -42,8 +49,20 @@ def write_dataset(
             dataset = output.root / "data" / path.resolve().name  # it has a card of its own
     card = output.root / "README.md"
     if _MARK.encode() in (read_if_there(card) or _MARK.encode()):
-        write_whole(card, _CARD.format(pattern=pattern, mark=_MARK).encode())
+        features = _features(fields) if pattern == "*.tar" else ""
+        write_whole(card, _CARD.format(pattern=pattern, features=features, mark=_MARK).encode())
     return as_text(dataset)
+
+
+def _features(fields: Collection[str]) -> str:
+    """Declare the shards' fields, which `datasets` would guess from the first five samples."""
+    names = sorted({*fields, "txt", "original.txt", "recap.json"})
+    kinds = {name: _KINDS.get(name.rpartition(".")[2]) for name in names}
+    if None in kinds.values():
+        return ""
+    kinds |= {"__key__": "string", "__url__": "string"}
+    features = [{"name": name, "dtype": kind} for name, kind in kinds.items()]
+    return f"dataset_info:\n  features: {json.dumps(features)}\n"
 
 
 def _write_copy(output: Output, source: Source, shards: Sequence[Shard]) -> None:

@@ -29,6 +29,7 @@ class ShardRecord(msgspec.Struct, kw_only=True):
     trace: Trace
     seconds: dict[str, float]  # by stage, with any wait for a model
     stages: dict[str, dict[str, Any]] = {}
+    fields: tuple[str, ...] = ("unknown",)  # that its samples came with
     unmended: list[str] = []
     surface: dict[str, Any] = {}
     claims: dict[str, Any] = {}
@@ -53,6 +54,7 @@ class ShardRecord(msgspec.Struct, kw_only=True):
             rounds=self.rounds,
             trace=self.trace,
             stages=self.stages,
+            fields=set(self.fields),
             unmended=self.unmended,
         )
 
