@@ -1,12 +1,19 @@
 """Calibrate judges, and measure their accuracy and speed, on labelled COCO photos.
 
     benchmark_judges.py calibrate DATA [--judge ID]    thresholds, from the even photos
-    benchmark_judges.py accuracy DATA [--judge ID]     every accuracy figure, on the odd photos
+    benchmark_judges.py accuracy DATA [--judge ID]     every type of claim, on the odd photos
+    benchmark_judges.py objects DATA [--judge ID]      each judge and their joint verdict
+    benchmark_judges.py repair DATA                    true captions that a default repair changes
+    benchmark_judges.py planted DATA                   a term that half of a set's images lack
+    benchmark_judges.py match DATA                     swapped captions that --match catches
+    benchmark_judges.py match-speed DATA               --match against a bare loop
     benchmark_judges.py prefix DATA                    15 claims at once against 15 calls
     benchmark_judges.py protocol DATA --server URL     the default against the paper's protocol
 
-DATA holds photos/ and photos_truth.jsonl. Raw answers stay in the verdict cache, so an interrupted
-run carries on, and new thresholds cost nothing to measure.
+DATA holds photos/ and photos_check/, each with its _truth.jsonl. The parts from objects to
+match-speed use photos_check, or with --clipart DIR the drawings of Debian's openclipart packages.
+Raw answers stay in the verdict cache, so an interrupted run carries on, and new thresholds cost
+nothing to measure.
 """
 
 import argparse
@@ -17,6 +24,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import judge_trials as trials
 import numpy as np
 from judge_calibration import (
     LEAST_AUROC,
@@ -27,15 +35,15 @@ from judge_calibration import (
     calibrate,
     fit_evidence,
 )
-from judge_cases import Case, Photo, labelled_photos
+from judge_cases import Case, Photo, labelled_photos, object_claim
 from judge_speed import time_prefix, time_protocols
 
 from recap.audit.claims.claim import CLAIM_TYPES
 from recap.audit.judges.figures import claims_object
 from recap.audit.judges.fused import diagnose_terms
-from recap.audit.judges.judge import Judge, open_judge
+from recap.audit.judges.judge import Judge, open_judge, open_judges
+from recap.audit.judges.kinds import preset_of
 from recap.audit.judges.panel import JudgeSpec, choose_panel
-from recap.audit.judges.presets import judge_preset
 from recap.audit.judges.tally import ClaimTally
 from recap.blocking import run_blocking
 from recap.engines.fleet import Fleet
@@ -44,6 +52,7 @@ from recap.settings.judge import JudgeSettings
 
 Scored = list[tuple[Photo, Case, float]]
 
+TRIALS = ("objects", "repair", "planted", "match", "match-speed")
 SET_SIZE = 12
 SMALLEST_SET = 8
 SETS_A_TERM = 20
@@ -104,7 +113,7 @@ def print_accuracy(spec: JudgeSpec, scored: Scored) -> None:
         end="",
     )
     print("| uncertain | true firmly rejected | false firmly rejected |\n" + "| --- " * 9 + "|")
-    thresholds = {str(kind): cut for kind, cut in judge_preset(spec.model).thresholds.items()}
+    thresholds = {str(kind): cut for kind, cut in preset_of(spec).thresholds.items()}
     for kind, (true, false, own) in contrasts(scored).items():
         cells = [kind, f"{len(true)} / {len(false)}", f"{auroc(true, false):.3f}"]
         if cut := thresholds.get(kind):
@@ -205,20 +214,53 @@ async def measure(task: str, photos: Sequence[Photo], settings: JudgeSettings) -
                 await print_diagnoses(judges, photos)
 
 
+def run_trial(args: argparse.Namespace, settings: JudgeSettings) -> None:
+    if args.clipart:
+        labels = trials.drawings(args.clipart, args.drawings)
+    else:
+        labels = trials.check_photos(args.data)
+    captions = {
+        file: ", ".join(object_claim(name).phrase for name in names)
+        for file, names in labels.items()
+    }
+
+    async def objects() -> None:
+        absent = (trials.other_titles if args.clipart else trials.hard_absent)(labels)
+        async with Fleet(settings) as fleet:
+            judges = await open_judges(await choose_panel(settings, fleet), fleet, settings)
+            await trials.print_objects(judges, labels, absent)
+
+    if args.task == "objects":
+        run_blocking(objects())
+    elif args.task == "repair":
+        trials.print_true_captions(captions)
+    elif args.task == "planted":
+        trials.print_planted(labels)
+    elif args.task == "match":
+        trials.print_swaps(captions)
+    else:
+        trials.time_match(dict(list(captions.items())[: args.images]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("task", choices=("calibrate", "accuracy", "prefix", "protocol"))
+    parser.add_argument("task", choices=("calibrate", "accuracy", "prefix", "protocol", *TRIALS))
     parser.add_argument("data", type=Path)
     parser.add_argument("--judge", action="append", default=[], help="repeatable; default auto")
     parser.add_argument("--server", action="append", default=[])
     parser.add_argument("--types", nargs="+", default=CLAIM_TYPES, choices=CLAIM_TYPES)
     parser.add_argument("--images", type=int, default=8, help="how many to time")
+    parser.add_argument("--clipart", type=Path, help="such as /usr/share/openclipart")
+    parser.add_argument("--drawings", type=int, default=60)
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recap").setLevel(logging.INFO)
     settings = JudgeSettings(judge=tuple(args.judge), server=tuple(args.server))
+    if args.task in TRIALS:
+        run_trial(args, settings)
+        return
     photos = [p for p in labelled_photos(args.data) if p.held_out == (args.task != "calibrate")]
     for photo in photos:
         photo.cases[:] = [case for case in photo.cases if case.claim.type in args.types]

@@ -5,10 +5,13 @@ crops. In each patch a claim competes with the common things of configs/things.t
 """
 
 import hashlib
+import threading
+import zlib
 from collections import OrderedDict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +37,9 @@ _LEAST_AREA, _LEAST_VOTE, _LEAST_LEAD = 0.07, 0.25, -1.5  # of a prominent thing
 _OBJECT = (0.54, 0.18, 3.83)  # the lead in the best patch, and in the whole image
 _ATTRIBUTE = (0.25, 0.55, -0.78)  # the lead in the best patch, and its gain over the bare thing
 
+_LOCK = threading.Lock()
+_images: OrderedDict[bytes, NDArray[np.float16]] = OrderedDict()
+
 
 class EmbeddingScorer(Specialist):
     kind = "embedding"
@@ -53,9 +59,6 @@ class EmbeddingScorer(Specialist):
     )
     version = f"{SIGLIP} {WORDING} {_SOFTNESS} {_OBJECT} {_ATTRIBUTE} {_LEAST_AREA}"
 
-    def __init__(self) -> None:
-        self._images: OrderedDict[bytes, NDArray[np.float16]] = OrderedDict()
-
     @classmethod
     def fetch(cls) -> object:
         return fetch_embedder()
@@ -69,7 +72,8 @@ class EmbeddingScorer(Specialist):
         return model_preset(model.model).small
 
     async def identity(self) -> str:
-        return self._identity
+        phrases = "\n".join(thing.phrase for thing in things())
+        return f"{self.version} {zlib.crc32(phrases.encode()):x}"
 
     def question(self, claim: Claim) -> str:
         """Put the phrase, and for an attribute the bare thing too, after tabs."""
@@ -78,10 +82,10 @@ class EmbeddingScorer(Specialist):
         return "\t".join(" ".join(part.split()) for part in ("claim", claim.phrase, bare))
 
     def answer(self, image: bytes, questions: Sequence[str]) -> list[float]:
-        regions = self._regions(image)  # the whole image, then its patches
-        common = _SCALE * regions @ self._common.T
-        crowd = _SOFTNESS * np.logaddexp.reduce(common / _SOFTNESS, axis=1)
-        vectors = self._embed([text for question in questions for text in _texts(question)])
+        regions = regions_of(image)
+        common, crowd = _competition(regions)
+        texts = [text for question in questions for text in _texts(question)]
+        vectors = dict(zip(texts, text_vectors(texts), strict=True))
 
         def score(question: str) -> float:
             if question.startswith(PROMINENT):
@@ -90,49 +94,61 @@ class EmbeddingScorer(Specialist):
                 return float(regions[0] @ vectors[_texts(question)[0]])
             lead, *bare = (_SCALE * regions @ vectors[text] - crowd for text in _texts(question))
             if bare:
-                odds = np.dot(_ATTRIBUTE, (lead.max(), lead.max() - bare[0].max(), 1))
-            else:
-                odds = np.dot(_OBJECT, (lead.max(), lead[0], 1))
-            return float(1 / (1 + np.exp(-odds)))
+                return float(_chance(_ATTRIBUTE, lead.max(), lead.max() - bare[0].max()))
+            return float(_chance(_OBJECT, lead.max(), lead[0]))
 
         return [score(question) for question in questions]
 
-    @cached_property
-    def _identity(self) -> str:
-        phrases = "\n".join(thing.phrase for thing in things())
-        return f"{self.version} {hashlib.sha256(phrases.encode()).hexdigest()[:8]}"
-
-    @cached_property
-    def _known(self) -> dict[str, Vectors]:
-        """Texts' embeddings, starting with those that scripts/build_judge_things.py stored."""
-        with (files("recap.configs") / "things.npz").open("rb") as file, np.load(file) as stored:
-            vectors = stored["vectors"].astype(np.float32)
-            return dict(zip(stored["texts"].tolist(), vectors, strict=True))
-
-    @cached_property
-    def _common(self) -> Vectors:
-        texts = [WORDING.format(thing.phrase) for thing in things()]
-        return np.array(list(self._embed(texts).values()))
-
-    def _embed(self, texts: Sequence[str]) -> dict[str, Vectors]:
-        if len(self._known) > _TEXTS_KEPT:
-            del self._known
-        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
-            self._known.update(zip(new, embedder().texts(new), strict=True))
-        return {text: self._known[text] for text in texts}
-
-    def _regions(self, image: bytes) -> Vectors:
-        key = hashlib.sha256(image).digest()
-        if key not in self._images:
-            picture = open_picture(image)
-            self._images[key] = embedder().regions(picture).astype(np.float16)
-            if len(self._images) > _IMAGES_KEPT:
-                self._images.popitem(last=False)
-        self._images.move_to_end(key)
-        return self._images[key].astype(np.float32)
-
 
 KIND = EmbeddingScorer
+
+
+def regions_of(image: bytes) -> Vectors:
+    """Embed the whole image and then its patches, unless that was done lately."""
+    key = hashlib.sha256(image).digest()
+    with _LOCK:
+        if key not in _images:
+            _images[key] = embedder().regions(open_picture(image)).astype(np.float16)
+        _images.move_to_end(key)
+        if len(_images) > _IMAGES_KEPT:
+            _images.popitem(last=False)
+        return _images[key].astype(np.float32)
+
+
+def text_vectors(texts: Sequence[str]) -> Vectors:
+    """Embed texts, each only once."""
+    with _LOCK:
+        if len(known_texts()) > _TEXTS_KEPT:
+            known_texts.cache_clear()
+        known = known_texts()
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, embedder().texts(new), strict=True))
+        return np.array([known[text] for text in texts])
+
+
+def object_chances(regions: Vectors) -> Vectors:
+    """Give the chance that each of `things()` is in an image."""
+    common, crowd = _competition(regions)
+    lead = common - crowd[:, None]
+    return np.asarray(_chance(_OBJECT, lead.max(axis=0), lead[0]), np.float32)
+
+
+@cache
+def known_texts() -> dict[str, Vectors]:
+    """Hold texts' embeddings, starting with those that scripts/build_judge_things.py stored."""
+    with (files("recap.configs") / "things.npz").open("rb") as file, np.load(file) as stored:
+        vectors = stored["vectors"].astype(np.float32)
+        return dict(zip(stored["texts"].tolist(), vectors, strict=True))
+
+
+def _competition(regions: Vectors) -> tuple[Vectors, Vectors]:
+    """Give each region's logit for each common thing, and the soft maximum of those."""
+    common = _SCALE * regions @ text_vectors([WORDING.format(t.phrase) for t in things()]).T
+    return common, _SOFTNESS * np.logaddexp.reduce(common / _SOFTNESS, axis=1)
+
+
+def _chance(weights: tuple[float, float, float], first: Any, second: Any) -> Any:
+    return 1 / (1 + np.exp(-(weights[0] * first + weights[1] * second + weights[2])))
 
 
 def _texts(question: str) -> list[str]:

@@ -1,4 +1,5 @@
 import io
+from collections import OrderedDict
 from functools import partial
 from importlib.resources import files
 
@@ -21,7 +22,7 @@ from recap.sample import Reason, Sample
 @pytest.fixture
 def seen(monkeypatch):
     """Stand in for the model with one that sees a dog, grass and a fence, in that order of size."""
-    known, pictures = embedding.EmbeddingScorer()._known, []
+    known, pictures = dict(embedding.known_texts()), []
 
     def vector(phrase):
         return known[embedding.WORDING.format(phrase)]
@@ -36,7 +37,9 @@ def seen(monkeypatch):
             return np.array([vector("a dog" if "dog" in text else "a piano") for text in texts])
 
     monkeypatch.setattr(embedding, "embedder", Embedder)
-    return pictures
+    monkeypatch.setattr(embedding, "_images", OrderedDict())
+    yield pictures
+    embedding.known_texts.cache_clear()
 
 
 def test_match_and_coverage_are_measured_with_one_look_at_each_image(server, seen):
@@ -86,7 +89,7 @@ def test_what_names_a_thing(caption, phrase, named):
 def test_each_thing_names_itself_and_has_a_stored_embedding():
     assert not [one.phrase for one in things() if unnamed([one], one.phrase)]
     phrases = [claim.phrase for claim in (*things(), *DECOYS) if claim.type == "object"]
-    assert set(map(embedding.WORDING.format, phrases)) == set(embedding.EmbeddingScorer()._known)
+    assert set(map(embedding.WORDING.format, phrases)) == set(embedding.known_texts.__wrapped__())
 
 
 def test_only_swapped_captions_are_flagged_across_batches(monkeypatch):
