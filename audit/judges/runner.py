@@ -154,8 +154,7 @@ class JudgeRunner:
         if not (self._surveyor and self._is_judged(sample)):
             return ()
         candidates = await candidates_of(self._surveyor, sample, journal)
-        missing = [thing for thing in candidates if unnamed([thing], _whole(sample, text))]
-        return tuple(thing.phrase for thing in await self._confirm(sample, missing, journal))
+        return unnamed(await self._confirm(sample, candidates, journal), _whole(sample, text))
 
     def tally(self, readings: Mapping[Sample, JudgedText], budget: int) -> ClaimTally:
         """Count the claims in each reading's window, under the name of the leading judge."""
@@ -278,6 +277,7 @@ class JudgeRunner:
             ):
                 sample.match = round(match[0], 4)
                 candidates[sample] = await candidates_of(judge, sample, journal)
+                await verdicts_of(judge, sample, candidates[sample], journal)  # while it is at hand
 
         await self._limiters[judge.spec].each(f"Judge {_short(judge)}", list(claims), check)
         return given
