@@ -13,7 +13,7 @@ from recap.settings.engine import EngineSettings
 class JudgeSettings(EngineSettings):
     judge: Annotated[
         tuple[str, ...],
-        about("A judge of claims: auto, a model, siglip, detector, ocr or specialists.", "ID[@URL]"),
+        about("A judge: auto, a model, siglip, detector, ocr or specialists.", "ID[@URL]"),
     ] = ()
     no_judge: Annotated[bool, about("Text measures and text repairs only.")] = False
     protocol: Annotated[

@@ -5,7 +5,7 @@ from PIL import Image
 import recap
 from recap.audit.judges import kinds
 
-LIGHT_METER = '''
+LIGHT_METER = """
 from PIL import ImageStat
 
 from recap.audit.judges.presets import JudgePreset
@@ -28,7 +28,7 @@ class LightMeter(Specialist):
 
 
 KIND = LightMeter
-'''
+"""
 
 
 def test_a_new_kind_of_judge_is_one_file(tmp_path, monkeypatch, request):
