@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from recap.audit.lora.findings import counted, some
 from recap.audit.targets import falls_short, lost_every_judge, missed, undecided
+from recap.audit.upgrade import upgraded
 from recap.audit.wording import (
     DOUBTS,
     WORDINGS,
@@ -91,6 +92,7 @@ class Facts:
 
 def headline(report: Report) -> Headline:
     """Say whether to train on the set of a finished report, and what to do next."""
+    report = upgraded(report)
     if "compare" in report:
         return _of_comparison(report)
     facts = facts_of(report)
@@ -103,7 +105,7 @@ def headline(report: Report) -> Headline:
 
 def with_headline(report: Report) -> dict[str, Any]:
     """Copy a finished report, with `headline` and `decision` as its first keys."""
-    found = headline(report)
+    found = headline(report := upgraded(report))
     first = {"headline": str(found), "decision": found.decision}
     return {**first, **report, **first}
 
@@ -295,8 +297,10 @@ def _caveats(facts: Facts) -> Iterator[str]:
         yield counted(facts.failed_questions, "failed question")
     if facts.claims and (unread := facts.claims["failed_extractions"]):
         yield f"no claims could be read from {counted(unread, 'caption')}"
+    if facts.claims and facts.claims["judges"] and (unseen := facts.claims.get("without_image")):
+        yield f"{counted(unseen, 'caption')} had no image to judge"
     for judge in facts.set_aside:
-        yield f"the judge {judge_name(judge)} was set aside ({judge['set_aside']})"
+        yield f"the judge {judge_name(judge)} was set aside, as it {judge['set_aside']}"
 
 
 def _action(facts: Facts) -> str:

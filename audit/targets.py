@@ -32,7 +32,6 @@ class _Measured:
     reference: float | None = None
     basis: float | None = None  # what a relative target starts from, if not the reference
     scale: float = 1.0  # of a fixed floor
-    unanswered: float = 0.0  # what failed questions might have added to the value
     doubt: str | None = None  # a key of DOUBTS, if no value could decide the target
 
 
@@ -125,7 +124,6 @@ def _claim_figures(surface: Figures, claims: Figures) -> Iterator[_Measured]:
             n,
             basis=human and human * reach,
             scale=scale * reach,
-            unanswered=judge["failed"] / n,
         )
         narrow = "narrow_judge" if judge["coverage"] < _LEAST_JUDGED else None
         doubt = "self_judged" if judge["self_judged"] else narrow
@@ -178,9 +176,7 @@ def _doubt(measured: _Measured, target: float | None, at_most: bool, worded: boo
     if measured.doubt or target is None or not _is_past(value, target, at_most):
         return measured.doubt
     best = interval[0] if at_most else interval[1]
-    if not _is_past(best, target, at_most):
-        return "within_error"
-    return None if _is_past(best + measured.unanswered, target, at_most) else "failed_questions"
+    return None if _is_past(best, target, at_most) else "within_error"
 
 
 def _result(measured: _Measured, profile: str, worded: bool) -> TargetResult:

@@ -45,7 +45,6 @@ DOUBTS = {
     "narrow_judge": Doubt(
         "under half of the claims were judged", "The judge answered under half of the claims."
     ),
-    "failed_questions": Doubt("questions failed", "The questions that failed may make up the gap."),
     "no_judge": Doubt("no judge is left", "No judge gave answers that can be used."),
 }
 

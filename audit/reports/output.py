@@ -10,6 +10,7 @@ import msgspec
 
 from recap.audit.reports.blocks import Block
 from recap.audit.reports.sections import report_blocks
+from recap.audit.upgrade import upgraded
 from recap.settings.lora import LoraSettings
 
 _BEYOND_ASCII = re.compile("[^\x00-\x7e]+")
@@ -31,6 +32,7 @@ def render(
     settings = settings or LoraSettings()
     if form == "json":
         return to_json(report)
+    report = upgraded(report)
     if form == "html":
         from recap.audit.reports.html.page import audit_page
 

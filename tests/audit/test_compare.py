@@ -63,7 +63,9 @@ def test_of_three_sets_the_winner_must_beat_both(tmp_path):
             varied_captions(count, opening="The image shows ") + varied_captions(60 - count, 1),
         )
 
-    assert compared(tmp_path, framed(40), framed(0), framed(1))[1]["frame_rate"]["winner"] is None
+    report, rows = compared(tmp_path, framed(60), framed(0), framed(1))
+    assert (rows["frame_rate"]["winner"], rows["frame_rate"]["best"]) == (None, [1, 2])
+    assert rows["frame_rate"]["no_winner"] == "tie" and "B and C" in render(report)
     report, rows = compared(tmp_path, framed(40), framed(0), framed(30), claims=True)
     assert rows["frame_rate"]["winner"] == 1
     assert len(rows["claims_per_caption"]["differences"]) == 3

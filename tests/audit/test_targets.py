@@ -115,7 +115,7 @@ def test_failed_questions_never_lower_the_floor():
 
     failing = support(coverage=0.05, covered=5, failed=95)
     assert failing["target"] == support()["target"]
-    assert (support()["status"], failing["status"]) == ("missed", "undecided")
+    assert failing["status"] == "missed"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
+from support.plain_surface import varied_captions, write_jsonl
 from support.scripted_server import behave
 from support.shards import numbered_folder, numbered_shard, recap_cli
 
@@ -92,7 +94,66 @@ def test_a_judged_audit_marks_claims_and_filters(visit, folder, server, tmp_path
     page.keyboard.press("Tab")
     page.keyboard.type("LADDER umbrella")
     assert shown(page) == ["7&amp;'"] and page.inner_text("#count") == "1 of 10"
+    sides = [
+        strip.locator("img").evaluate_all("all => all.map(i => i.alt[0]).sort().join('')")
+        for strip in page.locator("#fused-terms .strip").all()[:2]
+    ]
+    assert sides == ["01234", "56789"]
+    assert "by vlm" in page.inner_text("#measures") and "decoys caught" in page.inner_text(
+        "#judges"
+    )
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+
+
+def test_a_picture_is_enlarged_beside_its_caption(visit, tmp_path):
+    (folder := tmp_path / "set").mkdir()
+    for name in "ab":
+        Image.new("RGB", (1600, 1200), "teal").save(folder / f"{name}.jpg")
+        (folder / f"{name}.txt").write_text(f"A teal wall, number {name}.")
+    recap.audit_captions(folder, out=tmp_path / "a.html")
+    page = visit(tmp_path / "a.html")
+    first, second = shown(page)
+    page.locator("article .picture").first.click()
+    picture = page.locator("#zoom img")
+    assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") == 640
+    assert picture.bounding_box()["width"] > 640 and page.inner_text("#zoom h3") == first
+    page.keyboard.press("ArrowRight")
+    assert page.inner_text("#zoom h3") == second
+    page.keyboard.press("Escape")
+    assert not picture.is_visible()
+
+
+def test_search_finds_whole_words_and_back_restores_the_filter(visit, tmp_path):
+    captions = [f"A shed located by cattle, number {number}." for number in range(100)]
+    captions += ["A Cat on a mat.", "Two cats by a shed.", "The image shows a black_cat asleep."]
+    recap.audit_captions(write_jsonl(tmp_path / "a.jsonl", captions), out=tmp_path / "a.html")
+    page = visit(tmp_path / "a.html")
+    page.click("#more")
+    page.locator("article").last.scroll_into_view_if_needed()
+    page.fill("#search", "cat")
+    assert sorted(page.locator("article:visible .hit").all_inner_texts()) == ["Cat", "cat", "cats"]
+    assert 0 < page.locator("article:visible").first.bounding_box()["y"] < 400
+    for query, count in (("frame", 0), ("cat -shed", 2), ("catt*", 100), ('"black cat"', 1)):
+        page.fill("#search", query)
+        assert page.inner_text("#count") == f"{count} of 103"
+    page.fill("#search", "cat")
+    page.select_option("#finding", "frame")
+    page.click("nav >> text=Plots")
+    assert len(shown(page)) == 1
+    page.go_back()
+    page.go_back()
+    assert (page.input_value("#finding"), len(shown(page))) == ("", 3)
+    page.go_back()
+    assert (page.input_value("#search"), page.inner_text("#count")) == ("", "103 of 103")
+
+
+def test_a_fused_terms_counts_are_the_whole_sets(visit, tmp_path):
+    (folder := tmp_path / "set").mkdir()
+    for number, text in enumerate(varied_captions(450)):
+        (folder / f"{number}.txt").write_text(f"sks, {'hat, ' * (number >= 12)}{text}")
+    recap.audit_captions(folder, trigger="sks", out=tmp_path / "a.html")
+    sides = visit(tmp_path / "a.html").locator("#fused-terms h4").all_inner_texts()
+    assert sides == ["Captions that name it (438; 20 shown)", "Captions that do not (12; 8 shown)"]
 
 
 def test_users_text_stays_text_and_fits_a_phone(visit, folder, tmp_path):
@@ -132,6 +193,9 @@ def test_a_repair_leaves_its_page_under_the_folders_state(visit, folder):
     page = visit(folder / ".recap/report.html")
     page.select_option("#finding", "text edited")
     assert "2&amp;'" in shown(page) and page.locator("article:visible del").count()
+    assert "[-" not in page.inner_text("body") and page.input_value("#order") == "changed"
+    page.select_option("#finding", label="reason: frame (1)")
+    assert shown(page) == ["2&amp;'"]
 
 
 def test_a_comparison_puts_the_sets_side_by_side(visit, tmp_path):
@@ -146,6 +210,10 @@ def test_a_comparison_puts_the_sets_side_by_side(visit, tmp_path):
         page.locator(".axes").count() == 2 and page.get_by_text("Commonest openings").count() == 2
     )
     assert "of 1,200 captions" in page.inner_text("#gallery")
+    assert set(page.locator(".letter").all_text_contents()) == {"A", "B"}
+    phone = visit(tmp_path / "c.html", viewport={"width": 360, "height": 700})
+    right = "all => Math.max(...all.map(cell => cell.getBoundingClientRect().right))"
+    assert 0 < phone.locator("td").evaluate_all(right) <= 360
 
 
 def test_the_gallery_states_its_sample_and_keeps_the_page_under_10_mb(tmp_path):
