@@ -1,11 +1,10 @@
-"""Sets up `.venv`, runs the loop on four photographs, and prints the captions and the audit.
+"""Sets up `.venv`, runs the loop on four photographs, and prints the verdict and the captions.
 
 Arguments go to `recap run`. The photographs are public-domain and CC0 ones from scikit-image.
 """
 
 import shutil
 import sys
-import tarfile
 
 from environment import ROOT, VENV, python, set_up
 
@@ -21,14 +20,7 @@ def main() -> int:
     for name in PHOTOS:
         shutil.copyfile(samples / name, photos / name)
     code = python("-m", "recap", "run", photos, "--out", out, *sys.argv[1:])
-    if code > 1:  # 1 only says that a target was missed
-        return code
-    print("\nCaptions")
-    with tarfile.open(out / "00000.tar") as shard:
-        for member in shard:
-            if member.name.endswith(".txt") and (caption := shard.extractfile(member)):
-                print(f"\n{member.name.removesuffix('.txt')}: {caption.read().decode()}")
-    return 0
+    return code if code > 1 else 0  # 1 only says that a target was missed
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def rows_on_screen(text):
 
 def test_every_format_opens_with_the_same_answer(tmp_path):
     write_jsonl(tmp_path / "a.jsonl", varied_captions(60, opening="The image shows "))
-    with open("a.jsonl", "a") as table:
+    with Path("a.jsonl").open("a") as table:
         table.write("\n{torn")
     printed = {
         form: recap_cli("audit", "a.jsonl", "--format", form).stdout
