@@ -140,9 +140,8 @@ class Curator:
         cards = {id(card): card for card in self._cards}
         for number, sample in self._samples.items():
             card = cards[number]
-            card.suggestions = [
-                (one.reason, _shortened(one.edit(sample.caption))) for one in sample.suggestions
-            ]
+            offers = ((one.reason, one.edit(sample.caption)) for one in sample.suggestions)
+            card.suggestions = [(r, _shortened(new)) for r, new in offers if new != sample.caption]
             if sample.image and not card.thumbnail:
                 side = _LARGE_SIDE if number in large else _SMALL_SIDE
                 card.thumbnail = _thumbnail(sample.image, side)

@@ -17,6 +17,7 @@ from recap.audit.wording import (
     set_letter,
     shown,
 )
+from recap.text.faults import FAULTS
 
 Report = Mapping[str, Any]
 Decision = Literal["train", "look", "wait", "fix"]
@@ -223,6 +224,8 @@ def _of_status(report: Report) -> Facts:
             f"{shards['done']:,} of {counted(shards['total'], 'shard')} done",
             "Wait for the workers." if report["workers"] else "Run the same command to carry on.",
         )
+    elif report.get("command") == "filter" and not audit.get("verdicts"):
+        pending = "the filter is finished, and its copy is not audited", "Run `recap audit` on it."
     return Facts(
         "repair" if report.get("command") == "repair" else "run",
         audit.get("verdicts", ()),
@@ -249,14 +252,12 @@ def _decision(facts: Facts) -> Decision:
 
 def _reason(facts: Facts) -> str:
     parts = [facts.pending[0]] if facts.pending else []
-    first = [fix["message"].rstrip(".") for fix in facts.fixes if fix["severity"] == "CRITICAL"]
-    what = (first or ["terms in nearly every caption"])[0]
-    more = ", and more" * bool(first and facts.critical > 1)
-    findings = [f"{counted(facts.critical, 'CRITICAL finding')} ({what}{more})"] * bool(
-        facts.critical
-    )
-    findings += [counted(facts.warnings, "warning")] * bool(facts.warnings)
-    parts += [" and ".join(findings)] * bool(findings)
+    if facts.critical:
+        messages = (fix["message"] for fix in facts.fixes if fix["severity"] == "CRITICAL")
+        parts.append(next(messages, "some terms are in nearly every caption").rstrip("."))
+    counts = ((facts.critical, "CRITICAL finding"), (facts.warnings, "warning"))
+    if findings := [counted(number, noun) for number, noun in counts if number]:
+        parts.append(" and ".join(findings) + " in all" * bool(facts.critical))
     if facts.mismatched:
         fit = counted(facts.mismatched, "caption fits", "captions fit")
         parts.append(f"{fit} another image better")
@@ -335,6 +336,9 @@ def _actions(facts: Facts) -> Iterator[str]:
         yield "Mend those records, or train without them."
     if facts.set_aside or facts.failed_questions:
         yield "Check the judge, or name another with --judge, and run again."
+    close = [result["figure"] for result in facts.results if falls_short(result)]
+    if few := [label(f.figure) for f in FAULTS.values() if f.unusable and f.figure in close]:
+        yield f"Drop the few {some(few, 3)} with `recap filter`, or caption those images again."
     if facts.suggestions:
         yield "Decide on the suggestions in `recap review`, or take them all with --accept."
     if facts.unmended:
@@ -346,8 +350,8 @@ def _actions(facts: Facts) -> Iterator[str]:
             high = f"The judge rejects {shown('risk', result['value'])} of the claims that it read"
             lead = f"{high}: read" if falls_short(result) else "Read"
             yield f"{lead} some captions beside their images."
-    if close := [label(result["figure"]) for result in facts.results if falls_short(result)]:
-        yield f"Read some captions, with an eye on {some(close, 3)}."
+    if close:
+        yield f"Read some captions, with an eye on {some(map(label, close), 3)}."
     if _decision(facts) == "look":
         yield "Read some captions yourself."
     if not (facts.claims and facts.claims["final"]):

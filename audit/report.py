@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recap import __version__
-from recap.audit.headline import exit_code as exit_code
 from recap.audit.outliers import standing_out
 from recap.audit.surface.pools import Pool
 from recap.audit.targets import verdicts

@@ -43,6 +43,7 @@ class Items:
 
     items: Sequence[Text]
     numbered: bool = False
+    most_lines: int = 0  # of a terminal, after which an item is cut off
 
 
 @dataclass(frozen=True)

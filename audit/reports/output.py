@@ -22,13 +22,12 @@ def render(
     *,
     color: bool = False,
     settings: LoraSettings | None = None,
-    verbose: bool | None = None,
+    verbose: bool = True,
 ) -> str:
     """Write an audit as `--format FORM` does. Without `verbose`, "term" is one screen.
 
     `settings` limits the rows of the LoRA checks, and whoever sets a limit gets those rows.
     """
-    verbose = settings is None if verbose is None else verbose
     settings = settings or LoraSettings()
     if form == "json":
         return to_json(report)

@@ -9,8 +9,7 @@ from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, S
 from recap.audit.reports.claims import claims_blocks, claims_summary
 from recap.audit.reports.shards import shard_blocks, shard_summary
 from recap.audit.reports.summary import MORE, caption_blocks, headline_block, match_blocks
-from recap.audit.reports.verdicts import key_spans, verdict_summary
-from recap.audit.reports.verdicts import verdict_blocks as verdict_blocks
+from recap.audit.reports.verdicts import key_spans, verdict_blocks, verdict_summary
 from recap.audit.surface.figures import MATCHED
 from recap.audit.targets import has_words, is_meaningful, missed
 from recap.audit.wording import label, shown
@@ -51,7 +50,7 @@ def _summary(report: Figures, settings: LoraSettings) -> list[Block]:
         from recap.audit.reports.lora import lora_summary
 
         about, *findings = lora_summary(report, settings)
-        blocks += [about, *caption_blocks(report, most=2), *findings]
+        blocks += [about, *caption_blocks(report, most=2, lines=1), *findings]
         if report["verdicts"]:
             blocks.append(Paragraph([Span("Surface: ", "strong"), _in_a_line(report)]))
     elif report["surface"]["captions"]:

@@ -22,16 +22,15 @@ def headline_block(report: Report) -> Block:
 
 
 def caption_blocks(
-    report: Report, most: int = 3, length: int = 145, examples: Sequence[Report] | None = None
+    report: Report, most: int = 3, lines: int = 2, examples: Sequence[Report] | None = None
 ) -> list[Block]:
-    """Show the `examples`, or else captions with a fault and then any, cut to `length`."""
+    """Show the `examples`, or else captions with a fault and then any, on a few lines each."""
     chosen: dict[str, Text] = {}
     for key, caption, remark in _shown(report, examples):
-        name = clipped(key, 40)
-        room = max(length - len(name) - len(remark), length // 2)
-        text: Text = [Span(name, "code"), Span(remark, "warn"), f": {clipped(caption, room)}"]
-        chosen.setdefault(key, text)
-    return [Heading("Captions"), Items(list(chosen.values())[:most])] if chosen else []
+        name = Span(key if len(key) <= 30 else f"...{key[-27:]}", "code")
+        chosen.setdefault(key, [name, Span(remark, "warn"), f": {clipped(caption, 2000)}"])
+    items = Items(list(chosen.values())[:most], most_lines=lines)
+    return [Heading("Captions"), items] if chosen else []
 
 
 def match_blocks(report: Report, most: int) -> list[Block]:

@@ -47,7 +47,7 @@ def to_term(blocks: Iterable[Block], *, color: bool = False, width: int | None =
             case Paragraph(text, whole):
                 console.print(_rich(text), soft_wrap=whole)
             case Items(items) if items:
-                console.print(_items(block))
+                console.print(_items(block, console))
             case Grid():
                 console.print(_table(block))
     return "".join(line.rstrip(" ") + "\n" for line in out.getvalue().split("\n")[:-1])
@@ -57,13 +57,21 @@ def _rich(text: Text) -> RichText:
     return RichText.assemble(*((printable(s.marked), _STYLES[s.style]) for s in spans(text)))
 
 
-def _items(block: Items) -> RichTable:
+def _items(block: Items, console: Console) -> RichTable:
     grid = RichTable.grid(padding=(0, 1))
     grid.add_column(justify="right", no_wrap=True)
     grid.add_column(overflow="fold")
     for number, item in enumerate(block.items, 1):
-        grid.add_row(f" {number}." if block.numbered else " -", _rich(item))
+        text = _cut(_rich(item), block.most_lines, console) if block.most_lines else _rich(item)
+        grid.add_row(f" {number}." if block.numbered else " -", text)
     return grid
+
+
+def _cut(text: RichText, most_lines: int, console: Console) -> RichText:
+    lines = text.wrap(console, console.width - 7)
+    if len(lines) <= most_lines:
+        return text
+    return RichText("\n").join(lines[:most_lines]).append("...")
 
 
 def _table(block: Grid) -> RichTable:

@@ -9,7 +9,7 @@ from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, S
 from recap.audit.reports.claims import claims_blocks, claims_summary
 from recap.audit.reports.diffs import diff_spans
 from recap.audit.reports.lora import remembered_blocks
-from recap.audit.reports.summary import MORE, clipped, headline_block
+from recap.audit.reports.summary import MORE, headline_block
 from recap.audit.reports.verdicts import STATUS, target_of
 from recap.audit.targets import falls_short, is_meaningful
 from recap.audit.wording import judge_name, label, shown
@@ -20,7 +20,6 @@ from recap.loop.reports.run import error_blocks, rank_blocks, stage_blocks
 Report = Mapping[str, Any]
 
 _MOST_ENTRIES, _MOST_STEPS = 500, 3
-_DIFF_LENGTH = 160  # characters of a diff in a summary
 _ALWAYS_SHOWN = (
     *("frame_rate", "opening_collision", "distinct_3", "jsd", "rep_4"),
     *("claims_per_caption", "supported_per_caption", "risk"),
@@ -32,19 +31,19 @@ def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
     if "rank" in report:
         return rank_blocks(report, verbose)
     changes, suggestions = report["changes"], report["suggestions"]
-    most = _MOST_ENTRIES if verbose else 2 if changes and suggestions else 3
+    steps = list(next_steps(report))
+    most = _MOST_ENTRIES if verbose else 3 - bool(steps) - bool(changes and suggestions)
     blocks = [
         headline_block(report),
         *remembered_blocks(report.get("remembered") or {}),
         *_entries("Changes", changes, report["changed"], most, verbose),
         *_entries("Suggestions, not made", suggestions, len(suggestions), most, verbose),
     ]
-    steps = list(next_steps(report))
     if verbose:
         return [*blocks, *_steps(steps), *_details(report)]
-    blocks += _steps(steps[:_MOST_STEPS], len(steps))
+    blocks += [*_steps(steps[:_MOST_STEPS], len(steps)), Heading("Result")]
     blocks += [*error_blocks(report, verbose), *claims_summary(report["after"]["claims"])]
-    return [*blocks, Heading("Result"), *map(Paragraph, _result(report)), dim(MORE)]
+    return [*blocks, *map(Paragraph, _result(report, verbose)), dim(MORE)]
 
 
 def repair_page(report: Report, gallery: Gallery) -> str:
@@ -86,7 +85,7 @@ def _details(report: Report) -> list[Block]:
         blocks += claims_blocks(claims)
     blocks += [Heading("Result"), *error_blocks(report, verbose=True)]
     blocks += stage_blocks(report.get("stages") or {}, verbose=True)
-    return [*blocks, *map(Paragraph, _result(report))]
+    return [*blocks, *map(Paragraph, _result(report, verbose=True))]
 
 
 def _steps(steps: Sequence[str], total: int = 0) -> list[Block]:
@@ -105,26 +104,12 @@ def _entries(
         [
             Span(entry["key"], "code"),
             Span(f": {some(entry['reasons'], _MOST_ENTRIES if verbose else 3)}\n", "dim"),
-            *(_diff(entry) if verbose else _start_of(_diff(entry))),
+            *diff_spans(entry["before"], entry["after"]),
         ]
         for entry in entries[:most]
     ]
-    return [Heading(title + f" ({len(items):,} of {total:,})" * (total > len(items))), Items(items)]
-
-
-def _start_of(spans: Iterator[Span]) -> Iterator[Span]:
-    room = _DIFF_LENGTH
-    for span in spans:
-        if room <= 0:
-            yield Span(" ...")
-            return
-        text = span.text if len(span.text) <= room else clipped(span.text, max(room, 20))
-        room -= len(span.marked)
-        yield Span(text, span.style)
-
-
-def _diff(entry: Report) -> Iterator[Span]:
-    return diff_spans(entry["before"], entry["after"])
+    title += f" ({len(items):,} of {total:,})" * (total > len(items))
+    return [Heading(title), Items(items, most_lines=0 if verbose else 3)]
 
 
 def _before_and_after(report: Report) -> list[Block]:
@@ -152,11 +137,11 @@ def _before_and_after(report: Report) -> list[Block]:
     return blocks
 
 
-def _result(report: Report) -> Iterator[Text]:
+def _result(report: Report, verbose: bool) -> Iterator[Text]:
     total = report["after"]["surface"]["captions"]
     verb = "Changed" if report["written"] else "Would change"
     reasons = [f"{reason} ({count:,})" for reason, count in report["reasons"].items()]
-    why = f": {some(reasons, 4)}" if reasons else ""
+    why = f": {some(reasons, 12 if verbose else 2)}" if reasons else ""
     yield f"{verb} {report['changed']:,} of {counted(total, 'caption')}{why}."
     if report["plan"]:
         yield ["Edit the plan ", Span(report["plan"], "code"), ", then carry it out with --apply."]
@@ -164,7 +149,7 @@ def _result(report: Report) -> Iterator[Text]:
         yield "This was a dry run: nothing was written."
     elif report["out"]:
         yield ["The repaired copy: ", Span(report["out"], "code")]
-    for record in report["records"][:1]:
+    for record in report["records"][: int(verbose)]:
         more = " (and likewise for each input)" * (len(report["records"]) > 1)
         yield ["Every change, with its reason: ", Span(record["path"], "code"), more]
     if report["page"]:

@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recap.audit.gallery import Gallery
-from recap.audit.headline import exit_code as exit_code
 from recap.audit.lora.findings import counted, some
 from recap.audit.reports.blocks import Block, Grid, Heading, Items, Paragraph, Span, dim
 from recap.audit.reports.claims import claims_blocks, claims_summary
 from recap.audit.reports.summary import MORE, caption_blocks, headline_block
 from recap.audit.reports.verdicts import verdict_blocks, verdict_summary
+from recap.audit.targets import missed
 from recap.loop.reports.advice import lora_steps
 from recap.loop.reports.rounds import loop_blocks, steering_judges
 
 Report = Mapping[str, Any]
 
+_FEW = 4  # captions
 _UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6))
 
 
@@ -23,12 +24,18 @@ def summary_blocks(report: Report, verbose: bool = False) -> list[Block]:
     if "rank" in report:
         return rank_blocks(report, verbose)
     run = report["run"]
-    blocks = [headline_block(report), *caption_blocks(report, 4, 240, run.get("examples"))]
-    if steps := list(lora_steps(report.get("lora"), {})):
+    steps, results = list(lora_steps(report.get("lora"), {})), report["verdicts"]
+    is_crowded = bool(steps or run["errors"] or run["unreadable_shards"] or run["estimate"])
+    is_tiny = run["captioned"] <= _FEW  # its captions say more than its figures
+    most, lines = (_FEW, 0) if verbose else (2, 2) if is_crowded else (_FEW, 3 if is_tiny else 2)
+    blocks = [headline_block(report), *caption_blocks(report, most, lines, run.get("examples"))]
+    if steps:
         blocks += [Heading("Left to you"), Items(steps if verbose else steps[:2], numbered=True)]
     if verbose:
         return [*blocks, *_details(report)]
-    blocks += [*verdict_summary(report["verdicts"], most=4), *claims_summary(report["claims"])]
+    if missed(results) or not (is_tiny or steps):
+        blocks += verdict_summary(results, most=3)
+    blocks += claims_summary(report["claims"])
     return [*blocks, *_run_blocks(run, verbose=False), dim(MORE)]
 
 

@@ -229,18 +229,3 @@ def _captions(report: Figures) -> int:
 
 def _gallery(report: Figures) -> Gallery:
     return Gallery.from_builtins(report.get("gallery") or {})
-
-
-@dataclass
-class Page:
-    """Until loop/reports/repair_page.py calls `repair_page`."""
-
-    title: str
-    subject: str
-    report: Figures
-    gallery: Gallery
-    loop: Figures
-    fused: Figures
-
-    def render(self, details: Sequence[Block]) -> str:
-        return set_page(self.title, self.subject, self.report, self.gallery, details).render()
