@@ -14,7 +14,6 @@ from support.shards import numbered_folder, numbered_shard, recap_cli
 import recap
 from recap.audit.gallery import Card, Gallery
 from recap.audit.reports.html.page import set_page
-from recap.text.faults import FAULTS
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -195,7 +194,7 @@ def test_a_repair_leaves_its_page_under_the_folders_state(visit, folder):
     page.select_option("#finding", "text edited")
     assert "2&amp;'" in shown(page) and page.locator("article:visible del").count()
     assert "[-" not in page.inner_text("body") and page.input_value("#order") == "changed"
-    page.select_option("#finding", f"reason: {FAULTS['frame'].reason}")
+    page.select_option("#finding", "reason: describe-frame")
     assert shown(page) == ["2&amp;'"]
 
 
