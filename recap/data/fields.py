@@ -1,6 +1,7 @@
 """Which column or JSON key holds the caption, and what counts as a caption in it."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,13 +19,14 @@ KEY_NAMES = (
 )
 IMAGE_NAMES = (
     *("jpg", "jpeg", "png", "webp", "avif", "bmp", "gif", "tif", "tiff", "image", "img"),
-    *("image_bytes", "image_path", "file_name"),
 )
 IMAGE_SUFFIXES = frozenset(
     {"jpg", "jpeg", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"}
     | {"avif", "avifs", "heic", "heif", "jxl"}
 )
 LONGEST_CAPTION = 100_000  # characters
+_CAPTION_LIKE = re.compile("caption|te?xt|prompt|description|tags", re.IGNORECASE)
+_EARLIER = re.compile("orig|(?<![a-z])(old|raw|prev|source|alt)", re.IGNORECASE)  # kept on purpose
 
 
 def names_an_image(name: str) -> bool:
@@ -125,10 +127,12 @@ def find_path(records: Sequence[Any], wanted: Iterable[str]) -> tuple[str, ...] 
 
 
 def caption_paths(record: Any, depth: int = 3) -> list[tuple[str, ...]]:
-    """Find the way to every field of a usual caption name in a JSON object, or in those inside."""
+    """Find the way to every field that is named as a caption, in a JSON object or those inside."""
     paths: list[tuple[str, ...]] = []
     for name, value in record.items() if isinstance(record, dict) and depth else ():
-        paths += [(name,)] * bool(find_field([name], CAPTION_NAMES))
+        if _EARLIER.search(name):
+            continue
+        paths += [(name,)] * bool(_CAPTION_LIKE.search(name))
         paths += [(name, *rest) for rest in caption_paths(value, depth - 1)]
     return paths
 

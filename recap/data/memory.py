@@ -139,9 +139,6 @@ class _InMemory(CaptionTable):
         self._choose_images(pictures, others)
         rows = zip(*columns.values(), strict=True)
         self._choose([dict(zip(columns, row, strict=True)) for row in rows])
-        # A column of nulls is still the place for captions.
-        if not self.caption_path and (empty := find_field(columns, CAPTION_NAMES)):
-            self.caption_path = (empty,)
 
     def _is_file(self, name: str, value: Any) -> bool:
         could_be = isinstance(value, str) and find_field([name], self.wanted.image_names)

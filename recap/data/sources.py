@@ -17,7 +17,7 @@ from recap.data.memory import Captions, MemorySource, in_memory
 from recap.data.remote import Remote
 from recap.data.shard_source import ShardSource
 from recap.data.source import Source
-from recap.data.tables import open_table, table_suffix
+from recap.data.tables import open_table, table_format, table_suffix
 from recap.data.tables.source import TableSource
 from recap.errors import UsageError
 from recap.settings.shared import InputSettings
@@ -118,9 +118,13 @@ def _folder_sources(path: Path, settings: InputSettings, recursive: bool) -> Seq
 
 def _indexed(path: Path, settings: InputSettings, recursive: bool) -> Folder | None:
     """Read a table as a folder's index, if its rows name images that are at hand."""
-    if path.suffix.lower() not in (".jsonl", ".json", ".csv", ".tsv"):
+    if path.suffix.lower() not in (".jsonl", ".json", ".csv", ".tsv", ".parquet"):
         if settings.images_dir:
-            raise UsageError(f"--images-dir goes with a folder, or a JSON or CSV file, not {path}.")
+            raise UsageError(f"--images-dir goes with a folder or a table of images, not {path}.")
+        return None
+    if table_format(path.name) == "parquet" and not (
+        settings.images_dir or path.stem == "metadata"
+    ):
         return None
     table = open_table(path, settings.caption_field, settings.key_field)
     names = next(table.batches(), Batch()).keys

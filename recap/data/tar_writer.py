@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from recap.data.files import Location, packed, whole_file
-from recap.data.tars import Tar, link_target, normal_name
+from recap.data.tars import BrokenTar, Tar, link_target, normal_name
 
 
 def write_shard(path: Location, samples: Iterable[tuple[str, Mapping[str, bytes]]]) -> None:
@@ -32,7 +32,10 @@ def copy_tar(
     files = {member.name: member for member in tar.members}
     touched = {normal_name(name) for name in files if name in contents or is_gone(name)}
     with tar.reopened() as source, _new_tar(target) as out:
-        for header in source:
+        headers = source.getmembers()
+        if unread := files.keys() - {header.name for header in headers}:  # `tarfile` just stops
+            raise BrokenTar(f"{tar.path} has a damaged header at {min(unread)}: pack it again.")
+        for header in headers:
             name = header.name
             if is_gone(name):
                 continue
@@ -42,7 +45,8 @@ def copy_tar(
             elif is_link and link_target(name, header.linkname, header.issym()) in touched:
                 _add(out, header, tar.read(files[name]))
             else:
-                out.addfile(header, source.extractfile(header) if header.isreg() else None)
+                has_data = header.isreg() or header.type not in tarfile.SUPPORTED_TYPES
+                out.addfile(header, source.extractfile(header) if has_data else None)
             if name in added:
                 new = copy.copy(header)
                 new.name, content = added[name]

@@ -65,7 +65,10 @@ class Tar:
     def reopened(self) -> tarfile.TarFile:
         """Open it with `tarfile`, which is slower but gives every header in full."""
         self._file.seek(0)
-        return tarfile.TarFile(fileobj=self._file, encoding="utf-8")
+        try:
+            return tarfile.TarFile(fileobj=self._file, encoding="utf-8")
+        except tarfile.TarError as error:
+            raise self._broken(f"is damaged ({error})") from None
 
     def _seek_and_read(self, size: int, offset: int) -> bytes:
         with self._lock:

@@ -16,7 +16,7 @@ from recap.data.folders.entries import Problem
 from recap.data.folders.scan import INDEX_SUFFIXES
 from recap.data.folders.sidecars import BOM, bad_encoding
 from recap.data.spans import WHOLE
-from recap.data.tables import TEXT_FORMATS
+from recap.data.tables import table_at
 from recap.data.tables.base import Wanted
 from recap.data.tables.json_files import Remark
 from recap.data.tables.text import encoded
@@ -46,7 +46,7 @@ class Index:
         self.path = path
         self.settings = settings
         wanted = Wanted(settings.caption_field, settings.key_field, usual_keys=NAME_FIELDS)
-        self._table = TEXT_FORMATS[path.suffix.lower()](path, wanted)
+        self._table = table_at(path, wanted)
         self.rows: list[IndexRow] = []
         self.bad_records: list[str] = []
         self.bad_names: set[str] = set()  # what may be file names in the bad records
@@ -75,12 +75,11 @@ class Index:
         """Make the file's new content, with no BOM: rows changed or left out, and rows added."""
         rows = ((self.rows[place], caption) for place, caption in changed.items())
         edits = {row.number: text for row, text in rows if text is None or text != row.caption}
+        if not (edits or added or self._table.has_bom):
+            return self._content
         self._table.write(out := io.BytesIO(), [(WHOLE, edits)])
         content = out.getvalue().removeprefix(BOM_UTF8)
-        if not added:
-            return content
-        text = content.decode(errors="surrogateescape")
-        return encoded(self._table.with_rows(text, added, self._has_lists))
+        return self._table.with_rows(content, added, self._has_lists) if added else content
 
     def _add(self, name: Any, value: Any, number: int) -> None:
         text = None if is_absent(value) else joined(value)

@@ -17,7 +17,7 @@ from recap.settings.shared import InputSettings
 
 _SEARCH_DEPTH = 3  # how far below a folder of images, or of captions, the other half is sought
 _MOST_NOTES = 2  # so few text files, with no image, above a folder of images are not the set
-_INDEX_NAME = re.compile(r"metadata\.(jsonl|csv)|captions\.(jsonl?|csv)", re.IGNORECASE)
+_INDEX_NAME = re.compile(r"metadata\.(jsonl|csv|parquet)|captions\.(jsonl?|csv)", re.IGNORECASE)
 _MASK_FOLDER = re.compile(r"(^|/)(masks?|conditioning(_images)?)/$", re.IGNORECASE)
 
 

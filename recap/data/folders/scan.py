@@ -14,7 +14,7 @@ from recap.errors import UsageError
 
 VIDEO_SUFFIXES = frozenset({"mp4", "m4v", "mov", "webm", "mkv", "avi", "wmv", "flv", "mpg", "mpeg"})
 SIDECAR_SUFFIXES = ("txt", "caption")
-INDEX_SUFFIXES = ("jsonl", "json", "csv", "tsv")
+INDEX_SUFFIXES = ("jsonl", "json", "csv", "tsv", "parquet")
 
 _NOT_SAMPLES = re.compile(
     r"\..*|__MACOSX|__pycache__|_controls|@eaDir|lost\+found|\$RECYCLE\.BIN"
@@ -132,7 +132,7 @@ def _file_away(item: os.DirEntry[str], directory: Directory) -> None:
         directory.videos.append(name)
     elif suffix in SIDECAR_SUFFIXES:
         directory.sidecars.append(name)
-    elif suffix in INDEX_SUFFIXES:
+    elif suffix in INDEX_SUFFIXES and (suffix != "parquet" or base == "metadata"):
         directory.indexes.append(name)
 
 

@@ -8,7 +8,7 @@ from recap.data.tables.json_files import Json, JsonLines
 from recap.data.tables.text import TextLines, TextTable
 from recap.errors import UsageError
 
-TEXT_FORMATS: dict[str, type[TextTable]] = {
+_TEXT_FORMATS: dict[str, type[TextTable]] = {
     ".jsonl": JsonLines,
     ".ndjson": JsonLines,
     ".json": Json,
@@ -17,7 +17,7 @@ TEXT_FORMATS: dict[str, type[TextTable]] = {
     ".txt": TextLines,
     ".caption": TextLines,
 }
-_FORMATS = {suffix: kind.format for suffix, kind in TEXT_FORMATS.items()}
+_FORMATS = {suffix: kind.format for suffix, kind in _TEXT_FORMATS.items()}
 _FORMATS |= {".parquet": "parquet", ".arrow": "arrow"}
 
 
@@ -38,13 +38,16 @@ def open_table(
     image_field: str | None = None,
 ) -> CaptionTable:
     """Find the file's format and columns. Raises `UsageError` if it holds no captions."""
-    wanted = Wanted(caption_field, key_field, image_field)
+    return table_at(path, Wanted(caption_field, key_field, image_field))
+
+
+def table_at(path: Path, wanted: Wanted) -> CaptionTable:
     if (suffix := table_suffix(path)) is None:
         raise UsageError(
             f"{path} is not a folder, a .tar shard or a table of captions ({', '.join(_FORMATS)})."
         )
-    if suffix in TEXT_FORMATS:
-        return TEXT_FORMATS[suffix](path, wanted)
+    if suffix in _TEXT_FORMATS:
+        return _TEXT_FORMATS[suffix](path, wanted)
     from recap.data.tables.parquet import ArrowFile, Parquet  # pyarrow is slow to import
 
     return (Parquet if suffix == ".parquet" else ArrowFile)(path, wanted)

@@ -36,7 +36,9 @@ class Wanted:
 
     @property
     def image_names(self) -> Sequence[str]:
-        return [self.image] if self.image else IMAGE_NAMES
+        return (
+            [self.image] if self.image else (*IMAGE_NAMES, "image_bytes", "image_path", "file_name")
+        )
 
 
 class Cells(NamedTuple):
@@ -53,6 +55,7 @@ class CaptionTable(ABC):
 
     format: ClassVar[str]
     unit: ClassVar[str] = "row"
+    has_bom = False
 
     def __init__(self, name: object, wanted: Wanted) -> None:
         self.name = name
@@ -91,6 +94,10 @@ class CaptionTable(ABC):
         """Make a function that reads the image in a row of the span, if rows hold images."""
         return None
 
+    def with_rows(self, content: bytes, captions: Mapping[str, str], as_lists: bool) -> bytes:
+        """Add a row for each key and caption to what `write` gave."""
+        raise UsageError(f"Rows cannot be added to {self.name}.")
+
     @abstractmethod
     def cells(self, span: Span = WHOLE) -> Iterator[Cells]: ...
 
@@ -105,7 +112,9 @@ class CaptionTable(ABC):
         """Choose the columns from the first records. Only a table of images may lack captions."""
         self._seen = [name for record in records if isinstance(record, dict) for name in record]
         caption, key = self.wanted.caption, self.wanted.key
-        self.caption_path = find_path(records, [caption] if caption else CAPTION_NAMES) or ()
+        names = [caption] if caption else CAPTION_NAMES
+        all_null = find_field(self._seen, names)  # which is still the place for captions
+        self.caption_path = find_path(records, names) or ((all_null,) if all_null else ())
         if not self.caption_path and (caption or not self.image_column):
             raise self._missing("caption", caption)
         for name in [key] if key else self.wanted.usual_keys:

@@ -19,7 +19,7 @@ from recap.data.fields import (
 )
 from recap.data.spans import WHOLE, Span
 from recap.data.tables.base import PROBED_RECORDS, Cells, column_at
-from recap.data.tables.text import TextTable
+from recap.data.tables.text import TextTable, encoded
 from recap.errors import SampleError, UsageError
 
 _LARGEST_DOCUMENT = 2**30  # bytes; it is parsed whole
@@ -80,7 +80,8 @@ class JsonLines(_Records):
         if any(isinstance(record, dict) for record in records):
             self._choose(records)
         elif records and not any(isinstance(record, str) for record in records):
-            raise UsageError(f"{self.path} is not JSON Lines: its lines are not JSON objects.")
+            hint = " If it is one JSON list, name it .json." * head.lstrip().startswith(b"[")
+            raise UsageError(f"{self.path} is not JSON Lines: its lines are not objects.{hint}")
 
     def _decoder(self) -> "msgspec.json.Decoder[Any] | None":
         """Make a decoder that takes the two columns from each line, and skips all else."""
@@ -115,13 +116,13 @@ class Json(_Records):
             cells = self._cells(items, range(start + 1, start + 1 + len(items)))
             yield cells if self._names is None else cells._replace(keys=self._names[part])
 
-    def with_rows(self, text: str, captions: Mapping[str, str], as_lists: bool) -> str:
-        rows = []
+    def with_rows(self, content: bytes, captions: Mapping[str, str], as_lists: bool) -> bytes:
+        text, rows = content.decode(errors="surrogateescape"), []
         for key, caption in captions.items():
             row = self._new_row(key, caption, as_lists)
             is_named = self._own_keys is not None
             rows.append(f"{json_text.dumps(key, self._escapes)}: {row}" if is_named else row)
-        return json_text.appended(text, rows, self._start_of_items(text))
+        return encoded(json_text.appended(text, rows, self._start_of_items(text)))
 
     def _find_columns(self) -> None:
         data = self._bytes()

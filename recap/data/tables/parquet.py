@@ -1,6 +1,7 @@
 """Parquet and Arrow files, read only in the columns that are needed."""
 
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, Any
@@ -8,8 +9,10 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recap.data.fields import with_caption
 from recap.data.tables.base import RowEdits
 from recap.data.tables.columnar import ColumnarTable, Group
+from recap.errors import UsageError
 
 
 class Parquet(ColumnarTable):
@@ -28,6 +31,23 @@ class Parquet(ColumnarTable):
             # With the Arrow schema as it was stored, so that readers see no change.
             if is_same and self._metadata.metadata:
                 writer.add_key_value_metadata(self._metadata.metadata)
+
+    def with_rows(self, content: bytes, captions: Mapping[str, str], as_lists: bool) -> bytes:
+        old = pq.read_table(pa.BufferReader(content))
+        rows = [
+            with_caption(
+                with_caption(None, self.key_path, key),
+                self.caption_path,
+                caption.split("\n") if as_lists else caption,
+            )
+            for key, caption in captions.items()
+        ]
+        try:
+            both = pa.concat_tables([old, pa.Table.from_pylist(rows, old.schema)])
+            pq.write_table(both, out := io.BytesIO(), **self._style())
+        except pa.ArrowException as error:  # such as a column that may not be null
+            raise UsageError(f"Rows cannot be added to {self.path}: {error}.") from None
+        return out.getvalue()
 
     def _load(self) -> None:
         with self._open(self._int96_unit) as file:

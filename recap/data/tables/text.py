@@ -29,7 +29,6 @@ class TextTable(CaptionTable):
 
     def __init__(self, path: Path, wanted: Wanted) -> None:
         self.path = path
-        self.has_bom = False
         self._is_gzip = path.suffix.lower() == ".gz"
         super().__init__(path, wanted)
 
@@ -57,11 +56,10 @@ class TextTable(CaptionTable):
                     map(encoded, self._edited(span, rows)) if rows else self._chunks(span)
                 )
 
-    def with_rows(self, text: str, captions: Mapping[str, str], as_lists: bool) -> str:
-        """Add a row for each key and caption to the table's text."""
-        end, newline = len(text.rstrip("\r\n")), "\r\n" if "\r\n" in text else "\n"
+    def with_rows(self, content: bytes, captions: Mapping[str, str], as_lists: bool) -> bytes:
+        end, newline = len(content.rstrip(b"\r\n")), "\r\n" if b"\r\n" in content else "\n"
         rows = (newline + self._new_row(key, text, as_lists) for key, text in captions.items())
-        return text[:end] + "".join(rows) + text[end:]
+        return content[:end] + encoded("".join(rows)) + content[end:]
 
     @abstractmethod
     def _with_caption(self, row: str, caption: str) -> str:
@@ -91,7 +89,8 @@ class TextTable(CaptionTable):
         try:
             with cast(IO[bytes], (gzip.open if self._is_gzip else open)(self.path, "rb")) as file:
                 start = file.read(4096)
-                if 50 * start.count(0) > len(start) or start[:2] in (b"\xff\xfe", b"\xfe\xff"):
+                is_binary = start.count(0) > max(1, len(start) // 50)
+                if is_binary or start[:2] in (b"\xff\xfe", b"\xfe\xff"):
                     raise UsageError(f"{self.path} is not UTF-8 text (UTF-16?): save it as UTF-8.")
                 self.has_bom = start.startswith(BOM_UTF8)
                 file.seek(3 * self.has_bom + offset)

@@ -2,9 +2,12 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from recap.data.folders import read_folder
+from recap.data.tables import open_table
 from recap.settings.shared import InputSettings
 
 
@@ -103,3 +106,28 @@ def test_the_caption_of_a_video_is_no_orphan(tmp_path):
     files["metadata.jsonl"] += '{"file_name": "a.png", "text": "a"}'
     expected = {"a": ("a",), "b.webm": ("b", "video"), "clip": ("clip", "video"), "lost": ("lost",)}
     assert seen(make(tmp_path, files)) == expected
+
+
+@pytest.mark.parametrize("name", ["captions.json", "metadata.jsonl", "metadata.parquet"])
+def test_lists_are_read_alike_in_an_index_and_in_a_table_named_directly(tmp_path, name):
+    rows = [{"file_name": "a.png", "text": ["A hen.", " A red hen. "], "n": 1}]
+    rows.append({"file_name": "b.png", "text": None, "n": 2})
+    files = {"captions.json": {row["file_name"]: row["text"] for row in rows}}
+    files["metadata.jsonl"] = "\n".join(map(json.dumps, rows))
+    if name in files:
+        make(tmp_path, {name: files[name]})
+    else:
+        pq.write_table(pa.Table.from_pylist(rows), tmp_path / name)
+    folder = make(tmp_path, {"a.png": "", "b.png": "", "c.png": ""})
+    assert seen(folder) == {"a": ("A hen.\n A red hen.",), "b": (None,), "c": (None,)}
+    assert next(open_table(tmp_path / name).batches()).captions == [folder.entries[0].caption]
+    for path, content in folder.writes({"a": "A fox.\nA red hen.", "b": "B", "c": "C"}).items():
+        path.write_bytes(content)
+    values = [value for cells in open_table(tmp_path / name).cells() for value in cells.values]
+    assert (values[0], values[2]) == (["A fox.", " A red hen. "], ["C"])
+    assert seen(read_folder(tmp_path))["b"] == ("B",)
+
+
+def test_an_index_of_null_captions_takes_new_ones(tmp_path):
+    folder = make(tmp_path, {"a.png": "", "metadata.jsonl": {"file_name": "a.png", "text": None}})
+    assert written(folder, {"a": "A"}) == {"metadata.jsonl": '{"file_name": "a.png", "text": "A"}'}
