@@ -1,6 +1,6 @@
 """Captions as every reader hands them on: a batch at a time, with what could not be read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse, repeat
 from operator import contains
@@ -25,7 +25,6 @@ class Batch:
     numbers: Sequence[int] = ()  # the line or row of each in its table, from 1
     bad: list[BadRecord] = field(default_factory=list)
     failed: int = 0  # rows of a recap run that say themselves that they have no caption
-    images: Sequence[Callable[[], bytes] | None] | None = None
 
 
 def checked_batch(

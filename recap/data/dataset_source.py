@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,10 @@ class DatasetSource(Source):
     def __init__(self, path: Path, settings: InputSettings, files: Sequence[Path]) -> None:
         super().__init__(path, settings)
         self._names = [file.relative_to(path).as_posix() for file in files]
+
+    @cached_property
+    def has_images(self) -> bool:
+        return any(self._table(file).has_images for file in range(len(self._names)))
 
     def spans(self, size: int) -> list[Span]:
         spans = []

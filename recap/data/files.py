@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
 from recap.data.remote import Remote
-from recap.errors import ImageError, UsageError
+from recap.errors import ImageError, RunError, UsageError
 
 Location = Path | Remote
 
@@ -209,6 +209,13 @@ def _machine() -> str:
 
 
 def _make_parents(path: Path) -> None:
+    """Make the folders above a file, but never one that holds recap's state and has gone."""
+    state = next((folder for folder in path.parents if folder.name == ".recap"), None)
+    if state and not state.parent.is_dir():
+        raise RunError(
+            f"{state.parent} was moved or removed while recap worked: "
+            "give the command its new place."
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
 
 

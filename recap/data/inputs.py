@@ -79,10 +79,6 @@ def visible_names(folder: Path) -> list[str]:
         raise UsageError(f"Cannot read the folder {folder}: {error.strerror}.") from None
 
 
-def visible_files(folder: Path) -> list[Path]:
-    return [folder / name for name in visible_names(folder)]
-
-
 def _shards_in(folder: Path) -> list[Path]:
     return [folder / name for name in visible_names(folder) if name.lower().endswith(TAR_SUFFIXES)]
 

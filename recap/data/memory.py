@@ -61,6 +61,10 @@ class MemorySource(RowSource):
         wanted = Wanted(settings.caption_field, settings.key_field, settings.image_field)
         self._rows_of = kind(data, wanted)
 
+    @property
+    def has_images(self) -> bool:
+        return bool(self._rows_of.image_column)
+
     def edited(self, edits: Mapping[str, str | None]) -> Any:
         """Make an object of the input's own kind with new captions. None leaves a row out."""
         return self._rows_of.edited(self._by_number(self._rows_of, WHOLE, edits))

@@ -34,10 +34,8 @@ class Source(ABC):
 
     @property
     def has_images(self) -> bool:
-        """Whether its samples may have images, as far as can be told without reading it."""
-        if self.folder:
-            return any(entry.image for entry in self.folder.entries)
-        return self.format in ("webdataset", "parquet", "arrow", "dataset", "memory")
+        """Whether its samples may have images, as far as can be told without reading them."""
+        return True
 
     def set_apart(self, prefix: str) -> None:
         """Keep keys that only this source makes unique from clashing with another source's."""

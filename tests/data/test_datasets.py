@@ -16,17 +16,6 @@ from recap.settings.shared import InputSettings
 TEXTS = ["A hen.", "A dog.", None, "A cat."]
 
 
-@pytest.fixture(scope="module")
-def datasets(tmp_path_factory):
-    import datasets
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-        patch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
-        patch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path_factory.mktemp("cache"))
-        yield datasets
-
-
 def png(number):
     Image.new("L", (8, 8), number).save(file := io.BytesIO(), "PNG")
     return file.getvalue()

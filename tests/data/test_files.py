@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from recap.data.files import unfinished, write_whole
+from recap.errors import RunError
 
 KILLED = """
 import os, pathlib, sys
@@ -26,3 +27,12 @@ def test_a_write_clears_what_a_kill_left_and_spares_a_live_writer(tmp_path, kind
         )
         write_whole(tmp_path / "a", b"")
         assert set(tmp_path.iterdir()) == {live, tmp_path / "a"}
+
+
+def test_a_folder_that_was_renamed_is_not_made_again(tmp_path):
+    (folder := tmp_path / "set").mkdir()
+    write_whole(folder / ".recap/run-0001/journal/a.json", b"")
+    folder.rename(tmp_path / "moved")
+    with pytest.raises(RunError, match="set was moved"):
+        write_whole(folder / ".recap/run-0001/journal/b.json", b"")
+    assert not folder.exists()

@@ -30,6 +30,10 @@ class FolderSource(Source):
         self.folder = folder
         self._is_index = not path.is_dir()
 
+    @property
+    def has_images(self) -> bool:
+        return any(entry.image for entry in self.folder.entries)
+
     def set_apart(self, prefix: str) -> None:
         for entry in self.folder.entries:
             entry.key = f"{prefix}/{entry.key}"
@@ -51,7 +55,7 @@ class FolderSource(Source):
 
     @contextmanager
     def open(self, span: Span | None = None, *, to_caption: bool = False) -> Iterator[list[Sample]]:
-        has_images = to_caption or any(entry.image for entry in self.folder.entries)
+        has_images = to_caption or self.has_images
         samples = []
         for entry in self.folder.entries:
             if self._is_index and entry.row is None and not to_caption:
@@ -64,9 +68,9 @@ class FolderSource(Source):
                 sample.error = BAD_NAME
             elif not entry.writable:
                 sample.error = as_text("; ".join(problem.detail for problem in entry.problems))
-            elif has_images and not entry.image and (to_caption or not self._is_index):
-                is_captioned = entry.has("video") and not to_caption
-                sample.error = None if is_captioned else "it has no image, so it may be no caption"
+            elif has_images and not entry.image:
+                is_a_caption = (self._is_index or entry.has("video")) and not to_caption
+                sample.error = None if is_a_caption else "it has no image, so it may be no caption"
             samples.append(sample)
         yield samples
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, ClassVar, NamedTuple, TypeAlias
+from typing import IO, Any, ClassVar, NamedTuple
 
 from recap.data.batches import Batch, checked_batch
 from recap.data.fields import (
@@ -135,9 +135,6 @@ class CaptionTable(ABC):
 
     def _missing(self, what: str, asked: str | None) -> UsageError:
         return no_such_field(self.name, what, asked, self._seen, f"--{what}-field")
-
-
-Table: TypeAlias = Any  # until loop/repairing/table_copies.py has gone
 
 
 def column_at(values: list[Any], path: Sequence[str]) -> list[Any]:

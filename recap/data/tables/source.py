@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +80,14 @@ class TableSource(RowSource):
     def __init__(self, path: Location, settings: InputSettings) -> None:
         super().__init__(path, settings)
         self.format = table_format(path.name)
+
+    @cached_property
+    def has_images(self) -> bool:
+        is_columnar = self.format in ("parquet", "arrow")
+        if not (is_columnar and isinstance(self.path, Path)):
+            return is_columnar
+        with self._table() as table:
+            return bool(table.image_column)
 
     def spans(self, size: int) -> list[Span]:
         if not isinstance(self.path, Path) or self.format in ("json", "unknown"):

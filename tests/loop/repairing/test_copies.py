@@ -1,10 +1,14 @@
 import gzip
 import io
 import json
+import random
+import subprocess
+import sys
 import tarfile
 
 import polars as pl
 import pytest
+from support.judging import two_families
 from support.scripted_server import numbered_image
 
 from recap import UsageError, repair
@@ -84,7 +88,7 @@ def test_a_shard_is_judged_and_its_bare_images_are_captioned(tmp_path, server):
     server.script = lambda call: (
         (0.001 if "hat" in call.prompt else 0.99) if call.is_question else "A red hen on a gate."
     )
-    repair(tmp_path / "0.tar", out=tmp_path / "out", server=server.url)
+    repair(tmp_path / "0.tar", out=tmp_path / "out", **two_families(server))
     copy = read_tar(tmp_path / "out" / "0.tar")
     assert json.loads(copy["a.json"]) == {"caption": "A dog.", "n": 1}
     assert json.loads(copy["b.json"]) == {"caption": "A red hen on a gate."}
@@ -94,7 +98,7 @@ def test_a_table_is_judged_against_the_images_that_it_names(make_set, server, tm
     index = make_set([None]) / "metadata.jsonl"
     index.write_text('{"file_name": "0.jpg", "text": "A dog with a hat."}\n')
     server.script = lambda call: 0.001 if "hat" in call.prompt else 0.99
-    repair(index, out=tmp_path / "new.jsonl", server=server.url)
+    repair(index, out=tmp_path / "new.jsonl", **two_families(server))
     assert json.loads((tmp_path / "new.jsonl").read_text())["text"] == "A dog."
 
 
@@ -115,3 +119,21 @@ def test_no_file_is_overwritten_but_an_untouched_copy(tmp_path):
     with pytest.raises(UsageError, match="already there"):
         repair(source, out=copy)
     assert (source.read_text(), copy.read_text()) == ("The image shows a hen.", "Mine, now.")
+
+
+LIMITED = (
+    "import resource, recap.cli.main as m;"
+    "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)); m.main()"
+)
+
+
+def test_a_parquet_copy_past_the_file_size_limit_is_an_error_with_its_cause(tmp_path):
+    noise = random.Random(0).randbytes(300_000)
+    pl.DataFrame({"text": [OLD], "blob": [noise]}).write_parquet(tmp_path / "a.parquet")
+    command = ["repair", "a.parquet", "--text-only", "--out", "b.parquet"]
+    done = subprocess.run(
+        [sys.executable, "-c", LIMITED, *command], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 3
+    assert "File too large" in done.stderr and "Traceback" not in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"a.parquet", ".recap"}
