@@ -111,7 +111,7 @@ class ServerEngine:
     def __init__(self, transport: Transport, model: str, capacity: int, max_side: int) -> None:
         self.model = model
         self.capacity = capacity
-        self._transport = transport
+        self.transport = transport
         self._max_side = max_side
         self._processor = model_preset(model).processor_arguments(max_side)
         self._images = RecentImages[ImageState](capacity + capacity // 2 + 8)
@@ -209,7 +209,7 @@ class ServerEngine:
         return completion
 
     async def _send(self, body: Body, route: Route | None = None) -> Completion:
-        answer = await self._transport.post(body, route)
+        answer = await self.transport.post(body, route)
         try:
             completion = msgspec.json.decode(answer, type=Completion)
         except msgspec.DecodeError:

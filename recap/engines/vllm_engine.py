@@ -46,7 +46,7 @@ class VllmEngine(ServerEngine):
 
     async def _ask(self, picture: Picture, questions: Sequence[str]) -> list[float | None]:
         shared = os.path.commonprefix(questions).rpartition(" ")[0]  # noqa: RUF071
-        server = self._transport.choose(picture.state.route)
+        server = self.transport.choose(picture.state.route)
         with server.busy():
             async with self._asking[server]:
                 if len(questions) > 1:
@@ -94,7 +94,7 @@ class VllmEngine(ServerEngine):
         return await self._send(body, picture.state.route)
 
     def _uuid(self, picture: Picture) -> str:
-        return f"{picture.state.digest}-{self._max_side}"
+        return f"{picture.state.digest}-{self._max_side}-{self.model}"
 
     def _check_hits(self, tokens: Tokens) -> None:
         """Warn once if the first questions computed their images again."""

@@ -2,49 +2,26 @@
 
 import asyncio
 import json
-import os
-import threading
 import urllib.error
 import urllib.request
 
 import pytest
 from support.photos import TEST_MODEL, copy_photos, photo
+from support.real_vllm import Served
 
 import recap
-from recap.engines import hardware
 from recap.engines.interface import Request, Sampling
-from recap.engines.server import ServerEngine
 from recap.engines.transport import Rejected
-from recap.engines.vllm import serve_arguments, vllm_server
-from recap.settings.engine import EngineSettings
 
 pytestmark = pytest.mark.vllm
 
 CAT = photo("chelsea.png")
 
 
-class Served:
-    def __init__(self):
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        settings = EngineSettings(vllm_command=os.environ.get("RECAP_TEST_VLLM", "vllm"))
-        arguments = serve_arguments(TEST_MODEL, None, hardware.detect(), 0.5, 1024)
-        self.server = vllm_server(arguments, settings, hardware.detect())
-        self.transport = self.wait(self.server.__aenter__())
-        self.engine = ServerEngine(self.transport, TEST_MODEL, 8, 1024)
-
-    def wait(self, coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
-
-    def generate(self, *arguments, **fields):
-        return self.wait(self.engine.generate(Request(*arguments, **fields)))
-
-
 @pytest.fixture(scope="module")
 def vllm():
-    served = Served()
-    yield served
-    served.wait(served.server.__aexit__(None, None, None))
+    with Served(TEST_MODEL) as served:
+        yield served
 
 
 def test_it_refuses_a_client_without_the_key(vllm):
@@ -71,11 +48,14 @@ def test_questions_get_probabilities(vllm):
 
 
 def test_the_image_is_one_tile_and_is_cached_between_questions(vllm):
-    url = vllm.wait(vllm.engine.image_url(photo("rocket.jpg")))
-    for question in ("Is it day?", "Is it night?"):
-        body = vllm.engine.body(Request(question, sampling=Sampling(1)), url)
-        usage = json.loads(vllm.wait(vllm.transport.post(body)))["usage"]
-    assert usage["prompt_tokens"] < 100 and usage["prompt_tokens_details"]["cached_tokens"] >= 64
+    usage = vllm.usage(vllm.engine.ask(photo("rocket.jpg"), ["Is it day?", "Is it night?"]))
+    assert usage.prompt_tokens < 100 * usage.requests
+    assert usage.cached_tokens >= 64 * (usage.requests - 1)
+
+
+def test_a_stop_string_ends_the_reply_and_is_kept(vllm):
+    reply = vllm.generate("Describe it in detail.", CAT, Sampling(80), stop=(".",))
+    assert reply.finish_reason == "stop" and reply.text.index(".") == len(reply.text) - 1
 
 
 def test_a_schema_is_enforced(vllm):
@@ -106,4 +86,3 @@ def test_more_seeded_prompts_than_one_step_holds(vllm):
         return await asyncio.gather(*map(vllm.engine.generate, requests))
 
     assert all(reply.tokens for reply in vllm.wait(many()))
-    assert vllm.wait(vllm.transport.has_local_vllm())

@@ -5,19 +5,20 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 
-from recap.captioning.captioner import Captioner
-from recap.captioning.fitting import Fitter
 from recap.captioning.policy import Policy
 from recap.engines.hardware import Hardware
 from recap.engines.interface import Request
 from recap.engines.models import DEFAULT_MAX_SIDE
 from recap.engines.placement import place
-from recap.engines.server import ServerEngine
+from recap.engines.server import with_image
 from recap.engines.vllm import serve_arguments
+from recap.engines.vllm_cache import Cache
+from recap.engines.vllm_engine import VllmEngine
 from recap.settings.base import load_settings, preset_names
 from recap.settings.run import RunSettings
 
@@ -47,17 +48,21 @@ def produced(name):
     node = Hardware("cuda", "card", gb, tuple(map(str, range(count))), tuple(range(count)))
     side, image = settings.max_side or DEFAULT_MAX_SIDE, msgspec.Raw(b'"data:image/jpeg;base64,"')
     for model, at in place(
-        sorted({settings.model, *settings.judge} - {"specialists"}), node
+        [m for m in dict.fromkeys([settings.model, *settings.judge]) if "/" in m], node
     ).items():
-        command = serve_arguments(model, "main", node, at.share * 0.9, side, len(at.replicas[0]))
-        engine = ServerEngine(None, model, 1, side)
+        command = serve_arguments(model, "main", node, at, side, "Qwen" in model)
+        engine = VllmEngine(SimpleNamespace(servers=[]), model, 1, side, Cache({}))
         requests = [
-            Captioner(engine, Policy.load(settings), 0).request("key", b"", Fitter()),
+            Request("Hi", sampling=Policy.load(settings).sampling, stop=(".",)),
             Request("Hi", prefill="A"),
             Request("Hi", schema={"type": "object"}),
         ]
-        bodies = [engine.body(request, image) for request in requests]
-        yield [*command, *settings.vllm_arg], [*bodies, engine.question_body("Hi?", image)]
+        bodies = [*map(engine.body, requests), engine.question_body("Hi?"), engine.primer_body("")]
+        sent = [with_image(body, image_url={"url": image}, uuid="1") for body in bodies]
+        yield (
+            [*command, *settings.vllm_arg],
+            [*sent[1:], with_image(bodies[0], image_url=None, uuid="1")],
+        )
 
 
 def test_vllm_accepts_all_that_the_presets_produce():
@@ -70,5 +75,5 @@ def test_vllm_accepts_all_that_the_presets_produce():
         [program.with_name("python"), "-c", CHECK], input=given, capture_output=True
     )
     assert done.returncode == 0, done.stderr.decode()[-2000:]
-    assert f"checked {len(commands)} {4 * len(commands)}" in done.stdout.decode()
+    assert f"checked {len(commands)} {5 * len(commands)}" in done.stdout.decode()
     assert json.dumps(commands).count("--tensor-parallel-size") == 1
