@@ -247,6 +247,16 @@ def test_a_caption_inside_a_struct_leaves_its_neighbours_alone(tmp_path):
     assert pq.read_table(tmp_path / "b.parquet").equals(table("new"))
 
 
+def test_a_parquet_caption_that_is_not_utf8_is_reported_and_copied(tmp_path):
+    texts = pa.array([b"old", b"\x92"]).view(pa.string())
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet")
+    source = source_of(tmp_path / "a.parquet")
+    assert next(source.batches()).bad[0].place == "row 2"
+    copy_with(source, tmp_path / "b.parquet", {"old": "new"}, 99)
+    copied = pq.read_table(tmp_path / "b.parquet")["text"]
+    assert copied.cast(pa.binary()).to_pylist() == [b"new", b"\x92"]
+
+
 def tar_members(rows, field):
     members = [("set", tarfile.DIRTYPE, b""), ("README", tarfile.REGTYPE, b"hi")]
     members.append(("latest", tarfile.SYMTYPE, "nowhere"))

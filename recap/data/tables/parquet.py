@@ -87,8 +87,8 @@ class Parquet(ColumnarTable):
         """Choose the writer's options that store each column as this file does."""
         leaves = list(self._metadata.schema)
         kinds = {(leaf.logical_type.type, leaf.physical_type) for leaf in leaves}
-        chunks = self._metadata.row_group(0).to_dict()["columns"] if self.groups else []
-        codecs = {c["path_in_schema"]: c["compression"] for c in chunks}
+        chunks = map(self._metadata.row_group(0).column, range(len(leaves))) if self.groups else ()
+        codecs = {chunk.path_in_schema: chunk.compression for chunk in chunks}
         known = ("SNAPPY", "GZIP", "BROTLI", "LZ4", "ZSTD")
         return {
             "compression": {path: c if c in known else "NONE" for path, c in codecs.items()},
