@@ -65,6 +65,12 @@ def test_sets_in_memory_are_compared():
     assert report["comparison"]["paired"]
 
 
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+
+
 def load(path, tmp_path):
     return datasets.load_dataset(str(path), split="train", cache_dir=tmp_path / "cache")
 

@@ -102,7 +102,7 @@ def occupied(buckets: Indices) -> tuple[Indices, Indices]:
 
 
 def _count(paths: Iterable[Location], settings: PoolSettings) -> tuple[int, Indices, Indices]:
-    from recap.data.captions import read_prompts
+    from recap.data.sources import read_prompts
 
     prompts, counts = 0, np.zeros(BUCKETS, np.int64)
     for texts in read_prompts(paths, settings.caption_field):

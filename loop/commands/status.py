@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 FORMAT = "recap-status/1"
 MOST_AUDITED = 50  # parts whose captions are read for the audit so far
-_AUDIT_KEYS = ("profile", "verdicts", "surface", "claims")
+_AUDIT_KEYS = ("profile", "verdicts", "surface", "claims", "lora")
 _MOST_EXAMPLES = 20
 
 
@@ -64,7 +64,7 @@ def _of_run(output: Output, manifest: Manifest) -> dict[str, Any]:
         "output": as_text(output.root),
         "model": manifest.model,
         "audited_shards": len(written if stored else audited),
-        "audit": {name: audit[name] for name in _AUDIT_KEYS},
+        "audit": {name: audit.get(name) for name in _AUDIT_KEYS},
     }
 
 
@@ -92,7 +92,7 @@ def _of_job(state: JobState) -> dict[str, Any]:
         "partial": not job.summary,
         "total_samples": total.samples if job.summary else progress["total_samples"],
         "audited_shards": len(audited),
-        "audit": {name: audit[name] for name in _AUDIT_KEYS},
+        "audit": {name: audit.get(name) for name in _AUDIT_KEYS},
     }
 
 

@@ -46,7 +46,8 @@ def write_dataset(
             if all(output.is_done(shard.name) for shard in shards):
                 _write_copy(output, source, shards)
         if len(tables) == 1 and (path := next(iter(tables)).path) and is_folder(path):
-            dataset = output.root / "data" / path.resolve().name  # it has a card of its own
+            dataset = output.root / "data" / path.resolve().name  # it keeps its own splits
+            pattern = "data/**/*.arrow" if any(path.rglob("*.arrow")) else pattern
     card = output.root / "README.md"
     if _MARK.encode() in (read_if_there(card) or _MARK.encode()):
         features = _features(fields) if pattern == "*.tar" else ""
