@@ -21,7 +21,7 @@ _BUSY_SECONDS = 20.0
 
 
 def cache_file() -> Path:
-    """One file a machine, since SQLite cannot be shared safely through a network home folder."""
+    """Name this machine's own file, since SQLite is not safe in a shared network home folder."""
     shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = Path(os.environ.get("RECAP_CACHE_DIR") or shared / "recap")
     machine = hashlib.sha256(platform.node().encode()).hexdigest()[:8]
@@ -29,7 +29,7 @@ def cache_file() -> Path:
 
 
 def answer_keys(judge: str, image: bytes, questions: Sequence[str]) -> list[bytes]:
-    """Hashes only: the cache holds nothing that can be read back as a caption or an image."""
+    """Hash each question, so that the cache holds no caption or image that can be read back."""
     prefix = hashlib.sha256(image).digest() + hashlib.sha256(os.fsencode(judge)).digest()
     return [
         hashlib.sha256(prefix + question.encode(errors="surrogatepass")).digest()[:16]

@@ -1,4 +1,4 @@
-"""From `--extractor` to the extractor."""
+"""Opens the extractor that `--extractor` asks for."""
 
 from recap.audit.claims.extractors import Extractor, ModelExtractor, ParserExtractor
 from recap.audit.judges.panel import model_and_url

@@ -18,6 +18,7 @@ from recap.audit.judges.verdict import Verdict
 from recap.progress import Progress
 
 Cause = Literal["everywhere", "varies", "unknown", "unsure"]
+Sightings = dict[str, dict[JudgeSpec, Verdict]]  # of one term, by image
 
 # The share of images that lack the term, under each cause.
 _LACKING_IF_EVERYWHERE = (0.02,)
@@ -67,54 +68,6 @@ def term_claim(term: str) -> Claim | None:
     return None
 
 
-class TermSightings:
-    """Gathers what the judges say of each term in each image."""
-
-    def __init__(self, terms: Mapping[str, Collection[str]]) -> None:
-        self._terms = terms
-        self._claims = {term: claim for term in terms if (claim := term_claim(term))}
-        self._seen: dict[str, dict[str, dict[JudgeSpec, Verdict]]] = {term: {} for term in terms}
-        self.claims = list(self._claims.values())
-
-    def add(self, key: str, judge: Judge, verdicts: Sequence[Verdict]) -> None:
-        """Note one judge's verdicts on `self.claims` for one image."""
-        for term, verdict in zip(self._claims, verdicts, strict=True):
-            self._seen[term].setdefault(key, {})[judge.spec] = verdict
-
-    def diagnoses(self) -> list[TermDiagnosis]:
-        return [self._diagnosis(term) for term in self._terms]
-
-    def _diagnosis(self, term: str) -> TermDiagnosis:
-        claim, seen = self._claims.get(term), dict(sorted(self._seen[term].items()))
-        verdicts = {key: joint_verdict(claim, seen[key]) for key in seen if claim}
-        answers = {key: verdict.answer for key, verdict in verdicts.items() if verdict.answered}
-        lacking = [key for key, answer in answers.items() if answer == "no"]
-        named = answers.keys() & self._terms[term]
-        wrongly_named = [key for key in lacking if key in named]
-        cause = cause_of(sorted(joint_evidence(claim, seen[key]) for key in answers if claim))
-        showing = sum(answer == "yes" for answer in answers.values())
-        if not (lacking if cause == "varies" else showing):  # nothing to point at
-            cause = "unsure"
-        may_not_know = len(wrongly_named) >= max(_FEWEST_IMAGES, _MANY_REJECTED * len(named))
-        if may_not_know and sum(answers[k] == "yes" for k in named) <= _FEW_ACCEPTED * len(named):
-            cause = "unknown"
-            verdicts = {k: msgspec.structs.replace(v, firm=False) for k, v in verdicts.items()}
-        return TermDiagnosis(
-            term,
-            cause,
-            _advice(cause, claim, len(answers), len(wrongly_named), may_not_know),
-            claim.phrase if claim else None,
-            len(answers),
-            showing,
-            lacking,
-            wrongly_named,
-            [key for key, verdict in verdicts.items() if verdict.answer == "yes"],
-            [key for key, verdict in verdicts.items() if verdict.answer == "uncertain"],
-            verdicts,
-            may_not_know,
-        )
-
-
 async def diagnose_terms(
     judges: Sequence[Judge],
     terms: Mapping[str, Collection[str]],
@@ -122,15 +75,50 @@ async def diagnose_terms(
     progress: Progress | None = None,
 ) -> list[TermDiagnosis]:
     """Look for each term in every image. `terms` gives the keys of the captions that name it."""
-    sightings = TermSightings(terms)
+    claims = {term: claim for term in terms if (claim := term_claim(term))}
+    seen: dict[str, Sightings] = {term: {key: {} for key in sorted(images)} for term in terms}
 
     async def look(judge: Judge, key: str) -> None:
-        sightings.add(key, judge, await judge.check_file(images[key], sightings.claims))
+        verdicts = await judge.check_file(images[key], list(claims.values()))
+        for term, verdict in zip(claims, verdicts, strict=True):
+            seen[term][key][judge.spec] = verdict
 
     for judge in judges:
         limiter = judge.limiter(progress or Progress())
         await limiter.each("Looking for fused terms", list(images), partial(look, judge))
-    return sightings.diagnoses()
+    return [_diagnosis(term, claims.get(term), terms[term], seen[term]) for term in terms]
+
+
+def _diagnosis(
+    term: str, claim: Claim | None, naming: Collection[str], seen: Sightings
+) -> TermDiagnosis:
+    verdicts = {key: joint_verdict(claim, seen[key]) for key in seen if claim}
+    answers = {key: verdict.answer for key, verdict in verdicts.items() if verdict.answered}
+    lacking = [key for key, answer in answers.items() if answer == "no"]
+    named = answers.keys() & naming
+    wrongly_named = [key for key in lacking if key in named]
+    cause = cause_of(sorted(joint_evidence(claim, seen[key]) for key in answers if claim))
+    showing = sum(answer == "yes" for answer in answers.values())
+    if not (lacking if cause == "varies" else showing):  # nothing to point at
+        cause = "unsure"
+    may_not_know = len(wrongly_named) >= max(_FEWEST_IMAGES, _MANY_REJECTED * len(named))
+    if may_not_know and sum(answers[k] == "yes" for k in named) <= _FEW_ACCEPTED * len(named):
+        cause = "unknown"
+        verdicts = {k: msgspec.structs.replace(v, firm=False) for k, v in verdicts.items()}
+    return TermDiagnosis(
+        term,
+        cause,
+        _advice(cause, claim, len(answers), len(wrongly_named), may_not_know),
+        claim.phrase if claim else None,
+        len(answers),
+        showing,
+        lacking,
+        wrongly_named,
+        [key for key, verdict in verdicts.items() if verdict.answer == "yes"],
+        [key for key, verdict in verdicts.items() if verdict.answer == "uncertain"],
+        verdicts,
+        may_not_know,
+    )
 
 
 def cause_of(evidence: Sequence[float]) -> Cause:

@@ -1,4 +1,4 @@
-"""From `--judge` to the judges that will sit."""
+"""Chooses the judges that `--judge` asks for."""
 
 import asyncio
 import logging

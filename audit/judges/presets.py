@@ -26,13 +26,13 @@ class JudgePreset(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def judge_preset(model: str) -> JudgePreset:
-    """The first preset whose pattern is in the model's id; the last one fits every model."""
+    """Find the first preset whose pattern is in the model's id. The last fits every model."""
     presets = msgspec.convert(preset("judges")["preset"], list[JudgePreset])
     return next(one for one in presets if re.search(one.pattern, model, re.IGNORECASE))
 
 
 def family_of(model: str) -> str:
-    """Models of one family share training data, and so share mistakes."""
+    """Name a model's family: models that share training data, and so share mistakes."""
     name = re.split(r"[/\\]", model.rstrip("/\\"))[-1].lower()
     architecture = _architecture(Path(model))
     for clue in (name, architecture, model.lower()):

@@ -23,8 +23,6 @@ from recap.limiter import Limiter
 from recap.progress import Progress
 from recap.sample import Sample
 
-__all__ = ["JudgeRunner", "Memory"]
-
 log = logging.getLogger(__name__)
 
 UNJUDGED_FRACTION, FEWEST_COUNTED = 1 / 20, 50

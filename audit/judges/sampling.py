@@ -14,7 +14,7 @@ _MANY_IMAGES = 5000
 
 
 def is_sampled(key: str, fraction: float, seed: int, fresh: bool = False) -> bool:
-    """Depends on the key alone, so every machine agrees and a larger fraction adds to a smaller.
+    """Decide by the key alone, so every machine agrees and a larger fraction adds to a smaller.
 
     The `fresh` draw is independent of the other: it gives the final risk after a part was repaired.
     """
@@ -50,7 +50,7 @@ def announce_cost(
 
 
 def _cpu_seconds(panel: Panel, claims: float) -> float:
-    """For one image, or 0 unless every judge has been timed."""
+    """Estimate the time for one image, or give 0 unless every judge has been timed."""
     seconds = 0.0
     for judge in panel.judges:
         cost = preset_of(judge).cpu_seconds

@@ -127,10 +127,6 @@ class ClaimTally(msgspec.Struct):
             record(self.named, (prominent - len(left_out), prominent))
         absorb(self.left_out, Counter(left_out))
 
-    def skip(self) -> None:
-        """Count a caption that lies outside the sample."""
-        self.unsampled += 1
-
     def merge(self, other: "ClaimTally") -> None:
         mine, theirs = ((one.extractor, one.budget, one.version) for one in (self, other))
         if mine != theirs:

@@ -1,4 +1,7 @@
-"""The kinds of judge. Each file here is one: it sets `KIND` to its subclass of `Scorer`."""
+"""The kinds of judge. Each file here is one: it sets `KIND` to its subclass of `Scorer`.
+
+To add a small model, subclass `Specialist` as `ocr.py` does. Nothing outside the file changes.
+"""
 
 from functools import cache
 from importlib import import_module

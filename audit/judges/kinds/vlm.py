@@ -129,7 +129,7 @@ class PaperScorer(ModelScorer):
 
 
 def _last_change(folder: Path) -> tuple[str, int] | None:
-    """A model in a local folder is another judge once it has been trained further."""
+    """Date a local model's files, since further training makes it another judge."""
     if not folder.is_dir():
         return None
     changes = (file.stat().st_mtime_ns for file in folder.iterdir() if file.is_file())
