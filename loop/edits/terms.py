@@ -31,11 +31,11 @@ def find_mentions(caption: str, term: str) -> list[Span]:
     spans = _as_a_tag(caption, term)
     if _may_mention(caption, term):
         spans += [span for span, _ in _mentions(parse(caption), term)]
-    return [
-        (start, end)
-        for start, end in sorted(set(spans))
-        if not any(a <= start and end <= b and (a, b) != (start, end) for a, b in spans)
-    ]
+    mentions: list[Span] = []
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if not mentions or end > mentions[-1][1]:
+            mentions.append((start, end))
+    return mentions
 
 
 def remove_term(caption: str, term: str, keep: Iterable[str] = ()) -> str:
@@ -73,7 +73,7 @@ def _replace(text: str, old: str, new: str) -> str:
             continue
         words = new.replace(" ", "_") if is_underscored or "_" in found[0] else new
         if old.casefold() != new.casefold():  # or else the case is what is being changed
-            if re.search(r"(?:^|[.!?]\s+)$", hidden[:start]) or (
+            if hidden[:start].rstrip()[-1:] in ("", ".", "!", "?") or (
                 found[0].istitle() and old.islower()
             ):
                 words = cased_like(words, found[0])
@@ -96,7 +96,7 @@ def _as_a_tag(caption: str, term: str) -> list[Span]:
     return [
         found.span()
         for found in term_pattern((term,)).finditer(text)
-        if re.search(r"(?:^|[,\n])[ \t]*$", text[: found.start()])
+        if text[: found.start()].rstrip(" \t")[-1:] in ("", ",", "\n")
         and re.match(r"[ \t]*(?:[,\r\n]|\.?\s*$)", text[found.end() :])
     ]
 
@@ -122,10 +122,11 @@ def _cuts(term: str, parsed: Parse) -> list[Cut]:
 def _mentions(parsed: Parse, term: str) -> list[tuple[Span, Cut]]:
     tokens = [token for sentence in parsed.sentences for token in sentence.tokens]
     phrases = [node for sentence in parsed.sentences for node in sentence.phrases]
+    phrase_of = {token: node for node in phrases for token in node.tokens}
     found: dict[Token, tuple[Span, Cut]] = {}
     for match in _spellings(term).finditer(parsed.caption):
         covered = [t for t in tokens_in(tokens, *match.span()) if t.tag != "QUOTE"]
-        nodes = [node for node in phrases if not set(covered).isdisjoint(node.tokens)]
+        nodes = [phrase_of[token] for token in covered if token in phrase_of]
         if nodes and (cut := _cut_of(nodes, covered)):
             found[covered[-1]] = match.span(), cut
     for last, span, cut in _rewordings(parsed, phrases, units(term)):

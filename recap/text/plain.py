@@ -34,7 +34,7 @@ _FENCE = re.compile(r"```\w*")
 _BLOCK = re.compile(
     r"(?m)^[ \t]*(?:#{1,6}\s|\||[-*+•] |\d{1,2}[.)] |\*\*[^*\n]+(?::\*\*|\*\*:|\*\*$))|```"
 )
-_NUMBERED = re.compile(r"(?:^|[:.] )1[.)] .+ 2[.)] ")
+_NUMBERED = re.compile(r"(?:^|[:.] )1[.)] (?:[^\n1]|1[^.)\n])+ 2[.)] ")
 _NUMBER = re.compile(r"(?:^| )(?=\d[.)] [^\d])")
 _LINK = re.compile(r"!?\[([^\]\n]*)\]\(https?://[^)\s]*\)")
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`]+?)(?<=\S)\1(?![\w*])|\*\*")

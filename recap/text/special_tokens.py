@@ -26,7 +26,7 @@ _THOUGHT = (
 _TURN = r"(?:<\|im_start\|>|<start_of_turn>|<\|start_header_id\|>|<\|turn>|<\|start\|>)"
 _OTHER_TURN = (
     rf"(?s){_TURN}(?:user|system)\b.*?(?={_TURN}|$)|{_TURN}(?:assistant|model)\b"
-    r"|\[INST\].*?\[/INST\]"
+    r"|\[INST\][^\[]*\[/INST\]"
 )
 
 
