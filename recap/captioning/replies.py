@@ -5,7 +5,7 @@ import re
 from recap.engines.interface import Reply
 from recap.errors import SampleError
 from recap.text.defects import is_empty
-from recap.text.faults import FAULTS, faults_of
+from recap.text.faults import FAULTS, Fault, faults_of
 from recap.text.literals import hide_literals, show_literals
 from recap.text.plain import plain_prose
 from recap.text.special_tokens import without_special_tokens, without_thinking
@@ -32,14 +32,20 @@ def reply_text(reply: Reply, instruction: str) -> str:
     for fault in FAULTS.values():
         if fault.reply == "fix" and fault.fix and fault.is_in(text):
             hidden, literals = hide_literals(text)
-            text = show_literals(fault.fix(hidden), literals)
+            if fault.is_in(hidden := fault.fix(hidden)):
+                raise _no_caption(fault)
+            text = show_literals(hidden, literals)
     # Tidying can hide a fault, as with the numbered steps of reasoning, or bring one to light.
     if found := faults_of(text, among=_ASKED_AGAIN) or faults_of(answer, among=_UNUSABLE):
-        what = "refused" if found[0].name == "refusal" else f"gave no caption ({found[0].label})"
-        raise BadReply(f"the model {what}")
+        raise _no_caption(found[0])
     if is_empty(text):
         raise BadReply("the model's reply was empty")
     return text
+
+
+def _no_caption(fault: Fault) -> BadReply:
+    what = "refused" if fault.name == "refusal" else f"gave no caption ({fault.label})"
+    return BadReply(f"the model {what}")
 
 
 def as_tags(text: str, cut_off: bool) -> str:

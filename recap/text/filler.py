@@ -16,13 +16,13 @@ MOOD_ADJECTIVE = (
 )
 _MOOD = "(?:atmosphere|ambi[ae]nce|mood|vibe|feel|feeling|impression)"
 _QUALITY = (
-    f"(?:{_MOOD}|aesthetic|appeal|beauty|calm|character|charm|coziness|drama|elegance|excitement"
-    "|interest|intrigue|peace|serenity|sophistication|touch|tranquility|warmth|whimsy)"
+    f"(?:{_MOOD}|aesthetic|appeal|beauty|calm|charm|coziness|drama|elegance|excitement"
+    "|interest|intrigue|peace|serenity|sophistication|tranquility|whimsy)"
 )
 _ADJECTIVES = f"(?:{MOOD_ADJECTIVE},? (?:and )?)*"
 _EFFECT = (
-    f"(?:an? |the |its )?{_ADJECTIVES}(?:(?:sense|touch|air|element|feeling) of )?"
-    f"{_QUALITY}(?: and {_QUALITY})?"
+    f"(?:an? |the |its )?{_ADJECTIVES}(?:{MOOD_ADJECTIVE} touch|{_QUALITY}"
+    f"|(?:sense|touch|air|element|feeling) of (?:{_QUALITY}|warmth))(?: and {_QUALITY})?"
     "(?: (?:to|in|of|for) the (?:overall )?(?:scene|image|composition|setting|picture|photo))?"
 )
 _CAUSING = "(?:add|creat|enhanc|contribut|evok|convey|lend|giv|exud)"
@@ -47,7 +47,7 @@ _COMMENT = (
     rf",? and the (?:overall )?{_MOOD}\b|, where (?:\w+ ){{1,2}}can\b"
     rf"|, (?:which |and )?(?:contribut|evok|convey|enhanc|emphasiz)(?:ing|e?s)\b"
     rf"|, (?:which |and )?(?:{_CAUSING}|provid|mak)(?:ing|e?s)\b"
-    rf"(?= to\b|[^,.]*\b(?:{_QUALITY}|sense|scene|image|composition)\b)"
+    rf"(?= to\b|[^,.]*\b(?:{_QUALITY}|sense|touch of|scene|image|composition)\b)"
 )
 _GOES_ON = rf",(?= (?:and (?:an?|the|there)|while|with(?! no\b)|but) )|(?P<verb>,)(?= {_MAIN_VERB})"
 _LIGHT = r"\b(?:(?:sun|day)?light(?:ing)?|glow|shadows?|shade|bokeh|reflections?|lit)\b"

@@ -58,9 +58,11 @@ _AFTER_LEAD = (
     r"|This is an?|We can see"
 )
 _AFTER_WORD = rf"Th(?:e|is) {IMAGE} (?:{SHOWS}|is)|In th(?:e|is) {IMAGE},?"
+_AFTER_TAG = rf"th(?:e|is) {IMAGE} {SHOWS}|in this {IMAGE},?|this is an?"
 FRAME = (
     rf"^[\s*#>]*(?:((?i:{'|'.join(_OPENINGS)}))|{_LEAD}({_AFTER_LEAD})"
-    rf"|[^ \n]+ (?:[a-z]+\.? )?({_AFTER_WORD}))(?:[\s,:]|$)"
+    rf"|(?:[^ \n]+ |[^ \nA-Z][^ \n]+ [a-z]+\.? )({_AFTER_WORD})"
+    rf"|[^ \n,]+, *({_AFTER_TAG}))(?:[\s,:]|$)"
 )
 _FRAME = re.compile(FRAME)
 

@@ -23,9 +23,11 @@ _TROUBLE = (
 )
 ERROR = (
     r"(?i)^[ \t\n\[<(*]*(?:"
-    r"(?:[a-z_.]{0,40}(?:error|exception)|(?:api|http|server|fatal|unknown) error|failed)"
+    r"(?:(?:[a-z_.]{2,40})?(?:error|exception)|(?:api|http|server|fatal|unknown) error|failed)"
     r"(?: code)?(?::? [0-9]{3})?(?::|\]|\(| - |[.!]?$)"
-    r"|errno [0-9]|traceback \(most|!doctype html|html>|\{\s*[\"']error[\"']"
+    r"|errno [0-9]|[a-z]*connectionpool\(|request failed with |failed to fetch"
+    r"|(?:sorry|oops)[,!] something went"
+    r"|traceback \(most|!doctype html|html>|\{\s*[\"']error[\"']"
     r"|an? (?:[a-z]+ )?error (?:has )?occurred|you (?:have )?exceeded your"
     r"|(?:error|failed|unable|could not|cannot)(?: to| while| during)? (?:generat|process|load"
     r"|caption|fetch|read|open|connect|decod|download|identif)(?:e|y|ing|ion)? "
@@ -37,6 +39,7 @@ FILE_NAME = (
     r"\.(?:jpe?g|png|webp|gif|bmp|tiff?|heic|avif|svg|mp4|txt|cr2|nef|dng)|https?://[^ \n]+"
     r"|(?:img|dsc[fn]?|pxl|dji|image|photo|screen ?shot|untitled|frame)"
     r"[ _-]?[0-9][0-9 _().at-]*"
+    r"|[a-z]+(?:_[a-z]+)+[_-][0-9]{2,}|[a-z]+_[0-9]{3,}"
     r"|[0-9][0-9a-f_-]{5,}|[a-f]+[0-9][0-9a-f-]{10,})[ \t\r\n]*$"
 )
 ONE_WORD = r"^[ \t\n]*(?:(?:[Aa]n?|[Tt]he) )?[A-Za-z0-9'-]+[.!,]?[ \t\r\n]*$"
@@ -82,6 +85,11 @@ def slips_script(text: str) -> bool:
     unquoted = _QUOTED.sub("", text)
     return _ENGLISH.search(unquoted) is not None and any(
         (slip := re.search(_OTHER_SCRIPT, sentence))
-        and not _NAMES_WRITING.search(sentence, 0, slip.start())
+        and not _quotes_writing(sentence[: slip.start()].split(), sentence[slip.end() :])
         for sentence in unquoted.split(". ")
     )
+
+
+def _quotes_writing(before: list[str], after: str) -> bool:
+    is_announced = before[-1:] != ["and"] and _NAMES_WRITING.search(" ".join(before[-5:]))
+    return bool(is_announced or re.search(r"\b(?:written|printed|painted on)\b", after))

@@ -85,6 +85,8 @@ def without_markdown(text: str) -> str:
 
 def without_list(text: str) -> str:
     """Join items, headings and labelled lines into prose on one line."""
+    if re.search(r"\b(?:reads|reading|says): +1[.)] ", text):  # the numbers are in the picture
+        return text
     return _join_lines(_lines(_FENCE.sub("", text)))
 
 

@@ -10,9 +10,11 @@ from recap.text.units import units
 # Prose deflates to about half its size, and a loop to far less.
 _LOOP_RATIO, _LOOP_WINDOW, _SHORTEST_LOOP = 0.22, 240, 60
 _BYTES_A_NEW_WORD = 2.5  # at the least, once deflated
-_STUTTER = re.compile(r"(\b\w[^\n]{0,40}?)(?:[ ,.\n]+\1\b){3}")
+_STUTTER = re.compile(r"(\b[^\W\d][^\n]{0,40}?)(?:[ ,.\n]+\1\b){3}")
 _MARK_AGAIN = re.compile(r"([^\w\s])\1{9}")
-_THRICE = re.compile(r"(?i)\b((?:[\w'-]+,? ){0,11}?[\w'-]+)(?:,? (?:and )?\1\b){2,}")
+_THRICE = re.compile(
+    r"(?i)\b(?!\d+\b(?! [a-z]))((?:[\w'-]+,? ){0,11}?[\w'-]+)(?:,? (?:and )?\1\b){2,}"
+)
 _FEWEST_WORDS = 4  # a shorter sentence may be true of two things
 # "He wears a cap." may be said of two men in turn.
 _POINTS_BACK = re.compile(r"(?:He|She|It|They|His|Her|Its|Their|This|These)\b")
@@ -84,7 +86,8 @@ def _tags_once(tags: str) -> str:
     body = tags.rstrip(" ,.\r")
     firsts: dict[str, str] = {}
     for tag in body.split(","):
-        firsts.setdefault(tag.strip().lower().replace("_", " ") or f",{len(firsts)}", tag)
+        name = tag.strip().lower().replace("_", " ")
+        firsts.setdefault(name if name and not name.isdigit() else f",{len(firsts)}", tag)
     return ",".join(firsts.values()) + tags[len(body) :]
 
 

@@ -47,7 +47,7 @@ _THERE_IS = r"(?i)(?:there )?(?:is|are) (?!no\b|not\b)(?:also )?"
 # What follows a frame and cannot stand alone.
 _NO_THING = (
     r"(?i)(?:how|what(?! appears| seems| looks)|why|if|whether|not?|to|been|be|it|them|him|from|as"
-    r"|only|both|is|are|and|but|also|the following)\b|\W*$"
+    r"|only|both|is|are|and|but|also|you|through|one of(?! the| a| two)|the following)\b|\W*$"
     r"|(?:the|an?) (?:[a-z]+,? ){0,3}?(?:essence|beauty|excitement|charm|joy|thrill|energy|spirit"
     r"|sense|feeling|fun|atmosphere|mood|feel|bond|importance|idea|concept)"
     r"(?: (?:of|and|between)\b|\.)"
@@ -55,8 +55,11 @@ _NO_THING = (
 _NOUN_PHRASE = rf"(?i)(?:{DETERMINER}|one|\d+) (?!bit\b|little\b|same\b)"
 _SECOND_VERB = (
     r",? (?:and|but) (?:also )?(?:(?P<is>is|was)|(?P<has>has|shows|depicts|features|includes)"
-    rf"(?= {DETERMINER} )|{SHOWS}(?<=s)(?= {DETERMINER} )|conveys|evokes|appears|seems|focuses) "
+    rf"(?= {DETERMINER} )"
+    rf"|{SHOWS}(?<=s)(?= (?:{DETERMINER}|its|his|her|their) )"
+    r"|conveys|evokes|appears|seems|focuses) "
 )
+_ONE_OF_SEVERAL = r"(?i)(?:first|second|third|last|other|left|right|top|bottom|upper|lower) $"
 _NEW_SUBJECT = r"\b(?:that|which|who|where|while|as|is|are|has|it|he|she)\b"
 _PLACE_THEN_CLAUSE = r"((?:in|on|at|inside) [^,.]+?),? where "
 _MONOCHROME = r"(?:in )?(black[ -]and[ -]white),? (?:and )?(?:depict|show|featur|captur)\w+ "
@@ -122,6 +125,8 @@ def _after_frame(sentence: str) -> str | None:
 
 def _after_subject(found: re.Match[str]) -> str | None:
     rest, kind = found.string[found.end() :], _kind(found)
+    if re.match(_ONE_OF_SEVERAL, found["modifiers"]) or found["shows"] == "represents":
+        return None
     is_guess = found["maybe"] or found["seems"] or found["like"]
     if not kind and not is_guess and (monochrome := re.match(_MONOCHROME, rest)):
         return f"a {monochrome[1]} image of {rest[monochrome.end() :]}"
