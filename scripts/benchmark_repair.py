@@ -1,7 +1,7 @@
-"""Measure the repairs: what text edits do and cost, and how a planted term fares.
+"""Measure the repairs: what text edits do, what is taken for junk, and how a planted term fares.
 
 python scripts/benchmark_repair.py DATA_FOLDER text
-python scripts/benchmark_repair.py DATA_FOLDER speed --reference SCRIPT [--corpus FILE]
+python scripts/benchmark_repair.py DATA_FOLDER junk
 python scripts/benchmark_repair.py DATA_FOLDER planted [--judge ID]
 """
 
@@ -10,10 +10,7 @@ import json
 import random
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -21,8 +18,10 @@ from typing import Any
 import recap
 from recap.audit.claims.parser import parse_claims
 from recap.audit.lora.words import find_term
+from recap.audit.surface.flags import flag_captions
 from recap.audit.surface.intervals import wilson
 from recap.loop.edits.text import edit_text
+from recap.text.faults import FAULTS
 
 DANGLING = re.compile(
     r"(?:Shows|Features|Depicts|Captures|Displays|Showcases|Is|Are|Of|That|And|Appears)\b"
@@ -82,40 +81,25 @@ def text(data: Path, scratch: Path) -> None:
         print("|", " | ".join(map(str, cells)), "|")
 
 
-def speed(data: Path, scratch: Path, reference: Path, corpus: Path | None, repeats: int) -> None:
-    """Whole processes, each at its best of a few runs."""
-    real = scratch / "real.jsonl"
-    files = sorted((data / "captions").glob("vlm_*.jsonl"))
-    real.write_bytes(b"".join(path.read_bytes() for path in files))
-    pool = data / "prompts" / "diffusiondb.txt"
-    for path in filter(None, (data / "captions" / "vlm_llava_coco.jsonl", real, corpus)):
-        count = path.read_bytes().count(b"\n")
-        commands: dict[str, list[str | Path]] = {
-            "reference": [reference, path, "--pool", pool],
-            "recap repair": [
-                "-m",
-                "recap",
-                "repair",
-                path,
-                "--text-only",
-                "--out",
-                scratch / "out",
-            ],
-        }
-        rates = {}
-        for name, command in commands.items():
-            rates[name] = count / min(_seconds(command) for _ in range(repeats))
-        ratio = rates["recap repair"] / rates["reference"]
-        shown = ", ".join(f"{name} {rate:,.0f} a second" for name, rate in rates.items())
-        print(f"{path.name} ({count:,} captions): {shown}: {ratio:.2f}x")
-
-
-def _seconds(command: list[str | Path]) -> float:
-    started = time.perf_counter()
-    done = subprocess.run([sys.executable, *command], capture_output=True)
-    if done.returncode > 1:
-        raise SystemExit(done.stderr.decode())
-    return time.perf_counter() - started
+def junk(data: Path) -> None:
+    """Count the junk flags on real text, and those raised when each text's words are shuffled."""
+    sets = {
+        path.stem: [row["caption"] for row in read_rows(path)]
+        for folder in ("captions", "claims")
+        for path in sorted((data / folder).glob("*.jsonl"))
+    }
+    photos = read_rows(data / "photos_truth.jsonl")
+    sets["photos"] = [caption for photo in photos for caption in photo["captions"]]
+    for path in sorted((data / "prompts").glob("*.txt")):
+        sets[path.stem] = path.read_text(encoding="utf-8").splitlines()
+    names = [name for name, fault in FAULTS.items() if not fault.fix]
+    print("set | captions | flagged | shuffled copies found")
+    for name, captions in sets.items():
+        flags, pick = flag_captions(captions), random.Random(0)
+        shuffled = [" ".join(pick.sample(words, len(words))) for words in map(str.split, captions)]
+        found = flag_captions(shuffled[:OBJECT_SAMPLE])["shuffled"].mean()
+        flagged = {fault: count for fault in names if (count := int(flags[fault].sum()))}
+        print(f"| {name} | {len(captions)} | {flagged} | {found:.0%} |")
 
 
 def planted(data: Path, scratch: Path, judge: str, seed: int) -> None:
@@ -170,20 +154,15 @@ def _share(count: int, total: int, interval: bool) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["text", "speed", "planted"])
-    parser.add_argument("--reference", type=Path, help="the baseline script, for speed")
-    parser.add_argument("--corpus", type=Path, help="one more .jsonl file to time")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--judge", default="HuggingFaceTB/SmolVLM2-500M-Video-Instruct")
+    parser.add_argument("part", choices=["text", "junk", "planted"])
+    parser.add_argument("--judge", default="auto")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    if args.part == "speed" and not args.reference:
-        parser.error("speed needs --reference")
     with tempfile.TemporaryDirectory() as scratch:
         if args.part == "text":
             text(args.data, Path(scratch))
-        elif args.part == "speed":
-            speed(args.data, Path(scratch), args.reference, args.corpus, args.repeats)
+        elif args.part == "junk":
+            junk(args.data)
         else:
             planted(args.data, Path(scratch), args.judge, args.seed)
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from recap.audit.surface.windows import Hashes, Indices, Mask, Units
 from recap.text import junk
-from recap.text.defects import ENDING
-from recap.text.faults import FAULTS, Fault, faults_of, is_cued
+from recap.text.faults import FAULTS, faults_of, is_cued
 from recap.text.structure import as_prose, may_be_json
 from recap.text.units import split_lead
 
@@ -39,9 +38,7 @@ def flag_captions(
 
 def without_lead(captions: Sequence[str], lead: tuple[str, ...]) -> Sequence[str]:
     """What is measured of each caption: no trigger at its start, and of JSON only the strings."""
-    texts = list(captions)
-    for row in may_be_json(captions):
-        texts[row] = as_prose(texts[row])
+    texts = list(map(as_prose, captions)) if may_be_json(captions) else captions
     return [split_lead(text, lead)[1] for text in texts] if lead else texts
 
 
@@ -55,6 +52,7 @@ def count_flags(
         "unspaced": _unspaced(texts, units),
         "loop": _may_loop(units, repeats),
         "repeat": repeats > 0,
+        "mixed_script": ~np.fromiter(map(str.isascii, texts), np.bool_, len(texts)),
         "shuffled": _may_be_shuffled(units),
     }
 
@@ -79,7 +77,7 @@ def flag_faults(
         if check := fault.check:
             rows = np.flatnonzero(flags[name])
             flags[name][rows] = [check(texts[row]) for row in rows.tolist()]
-    for row in may_be_json(captions):
+    for row in () if texts is captions else may_be_json(captions):
         found = faults_of(captions[row], lead)
         for name, fault in FAULTS.items():
             flags[name][row] = fault in found
@@ -97,38 +95,36 @@ def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
 
     whole = pl.Series(texts, dtype=pl.String)
 
-    @cache
-    def cued(cues: tuple[str, ...]) -> tuple[pl.Series, Mask]:
-        rows = np.any([whole.str.contains(cue).to_numpy() for cue in cues], axis=0)
-        return whole.filter(rows), rows
-
-    def match(fault: Fault) -> Mask:
-        part, rows = cued(fault.cues) if fault.cues else (whole, np.ones(len(texts), np.bool_))
-        part = part.str.tail(ENDING) if fault.at == "end" else part
-        found = rows.copy()
-        if fault.pattern and len(part):
-            found[rows] = part.str.contains(fault.pattern).to_numpy()
-        return found
-
-    return {name: match(fault) for name, fault in _PATTERNED.items()}
+    # One pass finds the few captions that any search of a whole caption has to look at.
+    searched = [f for f in _PATTERNED.values() if f.at == "anywhere" and f.pattern]
+    cues = dict.fromkeys(cue for fault in searched for cue in fault.cues or [fault.pattern])
+    cued = whole.str.contains("|".join(f"(?:{cue})" for cue in cues)).to_numpy()
+    suspects = whole.filter(cued)
+    flags = {}
+    for name, fault in _PATTERNED.items():
+        if fault in searched:
+            flags[name] = cued.copy()
+            flags[name][cued] = suspects.str.contains(fault.pattern).to_numpy()
+        else:
+            flags[name] = whole.str.contains(fault.pattern or "|".join(fault.cues)).to_numpy()
+    return flags
 
 
 def _may_be_shuffled(units: Units) -> Mask:
     """Captions with pairs of words that `junk.is_shuffled` counts, or that hash like them."""
-    leads, barred = _pair_tables()
-    slots = (units.hashes >> _SLOT).view(np.int64)
-    places = np.flatnonzero(leads.take(slots[:-1]) & barred.take(slots[1:]))
+    rules = _pair_table().take((units.hashes >> _SLOT).view(np.int64))
+    places = np.flatnonzero(rules[:-1] & (rules[1:] >> 4))
     return np.diff(np.searchsorted(places, units.bounds)) >= junk.FEWEST_BARRED
 
 
 @cache
-def _pair_tables() -> np.ndarray:
-    """By slot, a bit for each rule that a word starts, and a bit for each that it breaks."""
-    tables = np.zeros((2, 2**16), np.uint8)
+def _pair_table() -> np.ndarray:
+    """By slot, a low bit for each rule that a word starts, and a high one for each it breaks."""
+    table = np.zeros(2**16, np.uint8)
     for bit, rule in enumerate(junk.NEVER_FOLLOWS):
-        for table, words in zip(tables, rule, strict=True):
-            table[Units.of(words).hashes >> _SLOT] |= 1 << bit
-    return tables
+        for shift, words in zip((0, 4), rule, strict=True):
+            table[Units.of(words).hashes >> _SLOT] |= 1 << bit + shift
+    return table
 
 
 def _repeated_fourgrams(units: Units, trigrams: Hashes, budget: int) -> tuple[Indices, Mask]:

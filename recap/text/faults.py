@@ -7,7 +7,8 @@ gallery, the checks of a model's reply, the controller and the text repairs read
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import repeat
 from typing import Literal
 
 from recap.sample import Reason
@@ -78,9 +79,14 @@ class Fault:
         return re.compile(self.pattern)
 
 
+@cache
+def _compiled(patterns: tuple[str, ...]) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in patterns]
+
+
 @lru_cache(maxsize=1)  # faults share their cues
 def is_cued(text: str, cues: tuple[str, ...]) -> bool:
-    return any(re.search(cue, text) for cue in cues)
+    return any(map(re.Pattern.search, _compiled(cues), repeat(text)))
 
 
 def faults_of(
@@ -114,7 +120,7 @@ _EDIT = "Run `recap repair --text-only`."
 _AGAIN = "Caption those images again."
 _MARKS = (r"\*|#|`|\||\]|<|◁|Ġ|Ċ|▁|raf|1\.|1\)|\n[ \t]*[-+•0-9]", r"^[ \t]*[-+•0-9]")
 
-_TAGS = r"^(?:[^.]|\.[^ ])*,[^,]{1,40}(?:,|$)"  # a short field before any sentence has ended
+_TAGS = r"^(?:[^.]|\.[^ ])*,[^,]{1,40},"  # a short field before any sentence has ended
 
 _ENTRIES = (
     Fault(

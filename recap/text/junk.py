@@ -48,7 +48,7 @@ _OTHER_SCRIPT = "[\u0400-\u04ff\u0620-\u064a\u0e01-\u0e3a\u3041-\u30ff\u4e00-\u9
 
 _ARTICLES = word_set("a an the")
 _LINKS = word_set("of with in on at from and or is are has to by for that which")
-# Each rule bars a word of the second set straight after one of the first.
+# Each rule bars a word of the second set straight after one of the first. There is room for four.
 NEVER_FOLLOWS = (
     (_ARTICLES | word_set("its their"), _ARTICLES | _LINKS | word_set("its their it there")),
     (word_set("of with at from"), word_set("of with is are has at")),
@@ -80,7 +80,7 @@ def is_shuffled(text: str) -> bool:
 
 def slips_script(text: str) -> bool:
     """Tell whether English runs into another script, other than to quote what is written."""
-    if text.isascii():
+    if text.isascii() or not re.search(_OTHER_SCRIPT, text):
         return False
     unquoted = _QUOTED.sub("", text)
     return _ENGLISH.search(unquoted) is not None and any(

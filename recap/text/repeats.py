@@ -37,10 +37,12 @@ def is_loop(text: str) -> bool:
 
 def has_repeat(text: str) -> bool:
     """Tell whether a line holds the same sentence, or a tag list the same tag, twice."""
-    parts = f"{text} ".split(". ")
-    if ". " not in text:
-        tags = text.lower().replace("_", " ").replace("|||", ",").replace("\n", ",")
-        parts = list(map(str.strip, tags.rstrip(" ,.").split(",")))
+    if ". " in text:
+        parts = f"{text} ".split(". ")
+    else:
+        tags = re.sub(r" ?\|\|\||\r?\n", ",", text) if "|" in text or "\n" in text else text
+        tags = tags.lower().replace("_", " ").rstrip(" ,.")
+        parts = tags.replace(", ", ",").split(",")
     return len(set(parts)) < len(parts) and without_repeats(text) != text
 
 
