@@ -66,9 +66,8 @@ class Fault:
             return False
         if self.at == "start":
             return self._compiled.match(text) is not None
-        return (
-            self._compiled.search(text[-defects.ENDING :] if self.at == "end" else text) is not None
-        )
+        part = text.rstrip()[-defects.ENDING :] if self.at == "end" else text
+        return self._compiled.search(part) is not None
 
     def is_in(self, text: str) -> bool:
         """Tell whether plain text, with no trigger before it, has the fault."""
