@@ -15,11 +15,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+import traceback
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 
@@ -46,6 +48,14 @@ work.plan.save()
 peak = next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line) // 1024
 print(f"{time.perf_counter() - started:.2f} s, {peak} MB, {len(work.orders)} to do")
 """
+
+
+class Trials(NamedTuple):
+    rig: Any
+    fault: Any
+    times: int
+    storage: Any = None
+    nodes: Any = None
 
 
 @contextmanager
@@ -103,25 +113,59 @@ def scaling(work: Path, _weed: str) -> None:
             )
 
 
-def fifty_faults(work: Path, weed: str) -> None:
-    survived: Counter[str] = Counter()
-    with seaweed(weed, work) as storage, ray_nodes(2) as nodes:
-        kinds = {
-            "kill -9 of the run, on disk": (faults.kill_driver, None, None, 7),
-            "kill -9 of the run, in S3": (faults.kill_driver, storage, None, 7),
-            "kill -9 of a Ray driver": (faults.kill_driver, None, nodes, 5),
-            "kill -9 of a Ray worker, in S3": (faults.kill_worker, storage, nodes, 6),
-            "a Ray node removed": (faults.remove_node, None, nodes, 5),
-            "server restart": (faults.restart_server, None, None, 7),
-            "storage errors": (faults.fail_storage, storage, None, 6),
-            "full disk": (fill_real_disk, None, None, 7),
-        }
-        for name, (fault, where, cluster, count) in kinds.items():
-            for _ in range(count):
-                seed = survived.total()
-                faults.survive(fault, faults.Rig(work / f"fault{seed}", seed, where, cluster))
-                survived[name] += 1
-            print(f"{name}: {survived[name]} survived")
+def survive_all(work: Path, plan: list[Trials], at_once: int) -> None:
+    """Print how many trials of each kind were survived, and what went wrong in the others."""
+
+    def survives(trials: Trials, seed: str) -> bool:
+        folder = Path(tempfile.mkdtemp(dir=work))
+        try:
+            faults.survive(trials.fault, trials.rig(folder, seed, trials.storage, trials.nodes))
+        except Exception:
+            print(f"FAILED {seed}\n{traceback.format_exc()}", flush=True)
+            return False
+        return True
+
+    with ThreadPoolExecutor(at_once) as threads:
+        for trials in plan:
+            name = f"{trials.rig.__name__}, {trials.fault.__name__}"
+            name += ", in S3" * bool(trials.storage) + ", on Ray" * bool(trials.nodes)
+            seeds = [f"{name}, seed {number}" for number in range(trials.times)]
+            survived = sum(threads.map(partial(survives, trials), seeds))
+            print(f"{name}: {survived} of {trials.times} survived", flush=True)
+
+
+def local_faults(work: Path, _weed: str) -> None:
+    """260 faults in commands on a disk."""
+    plan = []
+    for rig in (faults.Rig, faults.ShardRepair, faults.RunInPlace, faults.RepairInPlace):
+        plan += [Trials(rig, faults.kill_driver, 8), Trials(rig, faults.restart_server, 4)]
+    for rig in (
+        *(faults.Rig, faults.ShardRepair, faults.RunInPlace),
+        *(faults.RepairInPlace, faults.CopyRepair, faults.Undo),
+    ):
+        plan += [
+            Trials(rig, faults.kill_at_a_write, 18),
+            Trials(rig, faults.interrupt_at_a_write, 8),
+            Trials(rig, faults.fail_a_write, 8),
+        ]
+    survive_all(work, [*plan, Trials(faults.Rig, fill_real_disk, 8)], at_once=3)
+
+
+def cluster_faults(work: Path, weed: str) -> None:
+    """40 faults in object storage and on Ray."""
+    with seaweed(weed, work) as storage:
+        kinds = [(faults.kill_driver, 6), (faults.fail_storage, 4)]
+        rigs = (faults.Rig, faults.ShardRepair)
+        survive_all(work, [Trials(rig, *kind, storage) for rig in rigs for kind in kinds], 1)
+        with ray_nodes(2) as nodes:
+            plan = []
+            for rig in rigs:
+                plan += [
+                    Trials(rig, faults.kill_driver, 3, None, nodes),
+                    Trials(rig, faults.kill_worker, 4, storage, nodes),
+                    Trials(rig, faults.remove_node, 3, None, nodes),
+                ]
+            survive_all(work, plan, 1)
 
 
 def races(work: Path, weed: str) -> None:
@@ -212,7 +256,8 @@ async def put_all(folder: str, names: list[str], data: bytes) -> None:
 
 PARTS = {
     "scaling": scaling,
-    "faults": fifty_faults,
+    "faults": local_faults,
+    "cluster-faults": cluster_faults,
     "races": races,
     "lost": lost_work,
     "planning": planning,
