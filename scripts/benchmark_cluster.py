@@ -46,7 +46,7 @@ started = time.perf_counter()
 work = prepare(sys.argv[1], RunSettings(out=sys.argv[2], no_judge=True, rounds=0))
 work.plan.save()
 peak = next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line) // 1024
-print(f"{time.perf_counter() - started:.2f} s, {peak} MB, {len(work.orders)} to do")
+print(f"{time.perf_counter() - started:.2f} s, {peak} MB, {len(work.shards)} to do")
 """
 
 

@@ -48,6 +48,8 @@ def copy_paths(sources: Sequence[Source], out: str) -> list[Location]:
         raise UsageError(f"--out must be a folder for several inputs, and {root} is a file.")
     else:
         copies = [root / name for name in _distinct_names(inputs)]
+    for clash in {path.resolve() for path in inputs}.intersection(c.resolve() for c in copies):
+        raise UsageError(f"--out would write into the input {clash}: choose another place.")
     return copies
 
 

@@ -27,7 +27,6 @@ from recap.loop.state.repair_records import (
     Record,
     SavedFile,
     read_record,
-    reason_from_wording,
 )
 from recap.sample import Reason, Sample
 from recap.text.diffs import are_alike
@@ -106,6 +105,11 @@ class History:
                     record.finished = True
                     self.save(record)
 
+    def is_finished(self, job: str) -> bool:
+        """Tell whether the latest step is this job's, and was finished or undone."""
+        latest = [read_record(self.path_of(run)) for run in self.runs()[-1:]]
+        return any(record.job == job and record.finished for record in latest)
+
     def recall(self, samples: Iterable[Sample], settings: str) -> Recalled:
         """Set each sample's `declined`: the changes that the user took back or struck before."""
         by_key = {sample.key: sample for sample in samples}
@@ -178,8 +182,7 @@ class History:
         with FileLock(self.home / "write-lock"):
             yield
 
-    def path_of(self, run: int | Record, save: int = 1) -> Path:
-        run = run if isinstance(run, int) else run.run
+    def path_of(self, run: int, save: int = 1) -> Path:
         name = "record.json" if save == 1 else f"save-{save}.json"
         return self.home / f"repair-{run:04}" / name
 
@@ -285,46 +288,6 @@ class History:
             f"{self.folder} was moved or emptied while recap worked: "
             "give the command its new place."
         )
-
-    # The interface of the old pipeline, until that is gone.
-
-    def commit(
-        self,
-        writes: Mapping[Path, bytes],
-        keys: Mapping[Path, list[str]],
-        changes: Sequence[Any],
-        declined: Sequence[Any],
-        layout: dict[str, Any],
-        settings: str,
-    ) -> Record:
-        def stored(old: Any) -> NetChange:
-            reasons = tuple(map(reason_from_wording, old.reasons))
-            return NetChange(old.key, old.before, old.after, reasons)
-
-        self._make_home()
-        record, _ = self._next_record(os.urandom(8).hex(), layout, settings)
-        record.changes, record.declined = list(map(stored, changes)), list(map(stored, declined))
-        self._keep_originals(record, None, writes, keys)
-        self._write(record, writes)
-        return record
-
-    def records(self) -> list[Any]:
-        records: list[Any] = self.steps()
-        for record in records:
-            record.changes = [
-                msgspec.structs.replace(c, reasons=tuple(map(str, c.reasons)))
-                for c in record.changes
-            ]
-        return records
-
-    def permission(self, captions: Mapping[str, str | None]) -> Any:
-        samples = {key: Sample(key, original=caption) for key, caption in captions.items()}
-        self.recall(samples.values(), "")
-        return lambda key, reason: reason not in map(str, samples[key].declined)
-
-    def settled(self, captions: Mapping[str, str | None], settings: str) -> set[str]:
-        samples = [Sample(key, original=caption) for key, caption in captions.items()]
-        return self.recall(samples, settings).settled
 
 
 def digest(content: bytes) -> str:

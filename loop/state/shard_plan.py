@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from recap.audit.surface.threads import in_threads
 from recap.data.files import Location, as_text, listing, write_once
@@ -72,6 +73,7 @@ class ShardPlan:
     def __init__(self, folder: Location) -> None:
         self._folder = folder
         self._new: list[Planned] = []
+        self._stamped: list[Planned] = []  # known ones, with the times that they have now
         self._named: set[str] = set()
         self.shards: dict[str, Planned] = {}
         self._pages = [name for name in listing(folder) if name.endswith(".json")]
@@ -87,11 +89,15 @@ class ShardPlan:
             self._by_file_name.setdefault(Path(source).name, []).append(source)
 
     def save(self) -> bool:
-        """Store the new choices. False if another run has just made others."""
-        if not self._new:
+        """Store the new choices and stamps. False if another run has just made others.
+
+        A finished shard that was `touched` must be checked first: its new stamp vouches for it.
+        """
+        if not (parts := self._new + self._stamped):
             return True
-        content = msgspec.json.encode(_Page(VERSION, self._new))
-        return write_once(self._folder / f"{len(self._pages):05}.json", content) == content
+        content = msgspec.json.encode(_Page(VERSION, parts))
+        stored = write_once(self._folder / f"{len(self._pages):05}.json", content)
+        return stored == content or not self._new
 
     def for_files(
         self, sources: Sequence[Source], started: Container[str], done: Container[str]
@@ -104,9 +110,13 @@ class ShardPlan:
         unknown = [source for source in sources if not known[source]]
         is_remote = any(isinstance(paths[source], Remote) for source in unknown)
         stamps = in_threads(stamp_of, map(paths.__getitem__, unknown), waits=is_remote)
+        touched = set()
         for source, stamp in zip(unknown, stamps, strict=True):
             known[source] = self._plan_file(source, origins[source], stamp, started)
-        touched = set(unknown)
+            now = {"source": origins[source], "modified": stamp.modified}
+            if known[source][0].modified != stamp.modified:
+                touched.add(source)
+                self._stamped += (replace(planned, **now) for planned in known[source])
         return {
             source: [
                 Shard(p.name, source, p.span, p.size, origin=p.source, touched=source in touched)
@@ -131,7 +141,21 @@ class ShardPlan:
             plans.append(self._add(Planned(self._free_name(name), origin, 0, 0, stamp, files)))
         bare = copy.copy(source)
         bare.folder = None  # a worker needs only its shard's entries
-        return [_folder_shard(planned, bare, entries) for planned in plans]
+        return [self._folder_shard(planned, bare, entries) for planned in plans]
+
+    def _folder_shard(self, planned: Planned, source: Source, entries: dict[str, Entry]) -> Shard:
+        images = {key: (name, entries.get(name)) for key, name in planned.files.items()}
+        stamp = stamp_of_files(entry.image for _, entry in images.values() if entry)
+        if touched := planned.digest != stamp:
+            self._stamped.append(replace(planned, digest=stamp))
+        return Shard(
+            planned.name,
+            source,
+            count=len(images),
+            origin=planned.source,
+            images=images,
+            touched=touched,
+        )
 
     def _untouched(self, path: Location, origin: str, done: Container[str]) -> list[Planned]:
         """Give a file's shards, if that can be told without reading it or asking for it."""
@@ -188,19 +212,6 @@ class ShardPlan:
         self._taken.add(planned.name.lower())
         self._new.append(planned)
         return planned
-
-
-def _folder_shard(planned: Planned, source: Source, entries: Mapping[str, Entry]) -> Shard:
-    images = {key: (name, entries.get(name)) for key, name in planned.files.items()}
-    touched = planned.digest != stamp_of_files(e.image for _, e in images.values() if e)
-    return Shard(
-        planned.name,
-        source,
-        count=len(images),
-        origin=planned.source,
-        images=images,
-        touched=touched,
-    )
 
 
 def _name(entry: Entry) -> str:

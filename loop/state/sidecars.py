@@ -35,7 +35,8 @@ class Sidecars(Output):
         last = Manifest.read(runs[-1]) if runs else None
         number = int(runs[-1].parent.name.removeprefix("run-")) if runs else 0
         difference = last and last.difference(settings)
-        if not last or difference or (runs[-1].parent / "finished").exists():
+        self._history = History(path)
+        if not last or difference or self._is_over(runs[-1].parent):
             number += 1
         root = path / STATE / f"run-{number:04}"
         super().__init__(root, tars=False, home=root)
@@ -43,7 +44,6 @@ class Sidecars(Output):
         self.folder_size = len(folder.entries)
         self.lead_words = {word for concept in folder.concepts for word in _words(concept)}
         self._overwrite = settings.overwrite
-        self._history = History(path)
         self._layout = layout_of(self._history, settings, recursive=True)
         is_mixed = len({bool(entry.caption) for entry in folder.entries if entry.image}) == 2
         if difference and is_mixed and not settings.overwrite:
@@ -86,6 +86,10 @@ class Sidecars(Output):
         write_whole(self.root / "finished", b"")
         if not captioned:
             remove_tree(self.root)
+
+    def _is_over(self, run: Path) -> bool:
+        """Tell whether a run was finished, or undone, so that its finished shards count no more."""
+        return (run / "finished").exists() or self._history.is_finished(run.name)
 
 
 def _words(concept: Concept) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import tarfile
 
 import polars as pl
 import pytest
-from support.folders import state_of, write
+from support.folders import every_stop, put_back, state_of, write
 from support.scripted_server import Say, behave, numbered_image
 from support.shards import numbered_folder, numbered_shard, read_rows, recap_cli, write_tar
 
@@ -84,6 +84,38 @@ def test_an_edit_deep_inside_a_shard_is_noticed(tmp_path, quick, command):
     shard(b"A red hen.")
     result = recap_cli(*arguments)
     assert result.exit_code == 2 or b"A red hen." in (tmp_path / "out/0.tar").read_bytes()
+
+
+def test_inputs_with_new_times_are_compared_only_once(tmp_path, quick, monkeypatch):
+    def run(*more):
+        inputs = tmp_path / "0.tar", tmp_path / "set"
+        assert recap_cli("run", *inputs, *more, "--out", tmp_path / "out", *quick).exit_code < 2
+
+    numbered_shard(tmp_path / "0.tar", [0])
+    numbered_folder(tmp_path / "set", ["a.jpg"])
+    run()
+    for name in ("0.tar", "set/a.jpg"):
+        os.utime(tmp_path / name, (10**9, 10**9))
+    run(numbered_shard(tmp_path / "1.tar", [1]))
+    monkeypatch.delattr("recap.loop.commands.run_preparation._check_unchanged")
+    run()
+
+
+def test_a_stopped_run_that_was_undone_begins_afresh(tmp_path, server, quick):
+    folder = numbered_folder(tmp_path / "set", ["0.jpg", "1.jpg", "2.jpg"])
+    command = ["run", folder, *quick, "--shard-size", 1]
+    recap_cli(*command, "--limit", 2)
+    assert "2 removed" in recap_cli("undo", folder).stdout
+    recap_cli(*command)
+    assert len(list(folder.glob("*.txt"))) == 3
+
+
+def test_no_copy_replaces_another_input(tmp_path):
+    first = write(tmp_path / "a/0.csv", f"caption\n{FRAMED}\n")
+    second = tmp_path / "out/0.csv"
+    repair(write(tmp_path / "b/0.csv", "caption\nA hen.\n"), "--out", second)
+    assert recap_cli("repair", first, second, "--text-only", "--out", second.parent).exit_code == 2
+    assert second.read_text() == "caption\nA hen.\n"
 
 
 def test_captions_of_another_model_are_not_recorded_as_the_first_ones(tmp_path, server, quick):
@@ -214,24 +246,20 @@ def test_parquet_columns_of_any_type_are_left_as_they_are(tmp_path, command):
         assert pq.read_table(copy[-1]).equals(pq.read_table(table(MENDED)), check_metadata=True)
 
 
-def test_a_folders_copy_is_repaired_when_it_appears(tmp_path, monkeypatch):
-    folder, copy = numbered_folder(tmp_path / "set", ["0.jpg"]), tmp_path / "copy"
+@pytest.mark.parametrize("made_first", [False, True])
+def test_a_folders_copy_appears_repaired_and_any_rerun_ends_it(tmp_path, made_first):
+    root = tmp_path.resolve() / "root"
+    folder, copy = write(root / "set/0.jpg", numbered_image(0)).parent, root / "copy"
     write(folder / "0.txt", FRAMED)
-
-    def stopping(move):
-        def stop_once_there(*paths):
-            move(*paths)
-            if copy.exists():
-                raise KeyboardInterrupt
-
-        return stop_once_there
-
-    with monkeypatch.context() as patch:
-        for name in ("rename", "replace"):
-            patch.setattr(os, name, stopping(getattr(os, name)))
-        assert recap_cli("repair", folder, "--text-only", "--out", copy).exit_code == 130
-    assert (copy / "0.txt").read_text() == MENDED
-    repair(folder, "--out", copy)
+    with every_stop(root) as stops:
+        repair(folder, "--out", copy)
+    for stop in (stop for stop in stops if not any(b'summary":{' in c for c, _ in stop.values())):
+        put_back(root, stop)
+        assert not copy.exists() or (copy / "0.txt").read_text() == MENDED
+        if made_first:
+            copy.mkdir(exist_ok=True)
+        repair(folder, "--out", copy)
+        assert (copy / "0.txt").read_text() == MENDED
 
 
 def test_a_judged_repair_of_shards_carries_on_where_it_stopped(tmp_path, server):

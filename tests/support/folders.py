@@ -16,6 +16,7 @@ from support.scripted_server import good_caption, numbered_image
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    os.utime(path, (10**9, 10**9))  # so that a state that is put back has the times that it had
     return path
 
 
@@ -136,6 +137,7 @@ def every_stop(root):
 
         return watched
 
-    with mock.patch.multiple(os, replace=watching(os.replace), unlink=watching(os.unlink)):
+    changes = {name: watching(getattr(os, name)) for name in ("replace", "rename", "unlink")}
+    with mock.patch.multiple(os, **changes):
         yield states
     states.append(state_of(root, own=True))
