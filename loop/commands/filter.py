@@ -25,7 +25,7 @@ from recap.loop.pipelines.filter import (
     with_drop_reasons,
 )
 from recap.loop.result import Result
-from recap.loop.state.copies import Dropped, check_copy, copy_paths, record_path
+from recap.loop.state.copies import Dropped, check_copy, copy_paths, is_written, record_path
 from recap.loop.state.job import JobState, settings_digest, stamped
 from recap.loop.table_file import pieces_for, write_table
 from recap.settings.base import load_settings
@@ -135,7 +135,7 @@ def _write_copies(
         size = sum(part.size for part in some)
         copies.append(Copy(name, source, size=size, target=targets[source], dropped=by_span))
     done = scoring.state.done() if isinstance(scoring.state, JobState) else set()
-    left = [c for c in copies if not (c.name in done and targets[c.source].exists())]
+    left = [c for c in copies if not (c.name in done and is_written(targets[c.source]))]
     copying = Copying(scoring.settings, (), scoring.profile, scoring.state)
     process_parts(copying, left, cluster, lambda *_: None)
 

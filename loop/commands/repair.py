@@ -27,7 +27,7 @@ from recap.loop.execution.jobs import carry_on
 from recap.loop.part import split, with_cards
 from recap.loop.pipelines.repair import MOST_LISTED, RepairPart, RepairPipeline
 from recap.loop.result import Result
-from recap.loop.state.copies import check_copy, copy_paths, write_copy
+from recap.loop.state.copies import check_copy, copy_paths, is_written, write_copy
 from recap.loop.state.history import History
 from recap.loop.state.job import JobState, settings_digest, stamped
 from recap.loop.state.layouts import layout_of
@@ -86,7 +86,7 @@ def _carry_out(
             del total.changes[MOST_LISTED:]
 
     def is_stored(part: RepairPart) -> bool:
-        return not part.is_whole or bool(part.target and part.target.exists())
+        return not part.is_whole or bool(part.target and is_written(part.target))
 
     with cluster_of(settings) as cluster:
         if share := carry_on("repair", pipeline, parts, cluster, collect, is_stored):
@@ -102,6 +102,8 @@ def _carry_out(
     report = repair_report(pipeline, sources, total)
     if targets := list({part.target: None for part in parts if part.target}):
         report["page"] = write_page(report, total.gallery, targets, in_place=not settings.out)
+    for folder in () if settings.out else targets:
+        History(cast("Path", folder)).finish(pipeline.digest)
     if state:
         audit = {"profile": pipeline.profile, **report["after"]}
         state.finish({"samples": total.samples, "audit": audit}, bool(settings.world_size))

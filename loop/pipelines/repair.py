@@ -217,7 +217,8 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
         saved = history.save_captions(
             changed, layout, job=self.digest, settings=self.digest, declined=declined
         )
-        history.finish(self.digest)
+        if folder != path:  # in place, the step for undo ends only with the command
+            history.finish(self.digest)
         work.result.skipped |= saved.skipped
         for sample in changed:
             if sample.key in saved.skipped:

@@ -66,7 +66,7 @@ def write_copy(
     def captions(span: Span) -> dict[str, str | None]:
         return {e.key: e.after if isinstance(e, NetChange) else None for e in edits(span)}
 
-    if not (is_folder(copy) and listing(copy)):  # or else a stopped command has written it whole
+    if not (is_folder(copy) and is_written(copy)):  # or else a stopped command has written it whole
         source.write_copy(copy, spans, captions)
     with whole_file(path) as file:
         name = source.path.name if source.path else None
@@ -75,6 +75,11 @@ def write_copy(
             rows = (worded(e) if isinstance(e, NetChange) else e for e in edits(span))
             file.write(msgspec.json.Encoder().encode_lines(rows))
     return as_text(path)
+
+
+def is_written(copy: Location) -> bool:
+    """Tell whether a copy is there. An empty folder is only the place for one."""
+    return bool(listing(copy)) if is_folder(copy) else copy.exists()
 
 
 def check_copy(source: Location | None, copy: Location, begun: bool) -> None:

@@ -11,6 +11,7 @@ from recap.data.folders.entries import BAD_NAME
 from recap.data.source import Source
 from recap.loop.state.folder import STATE
 from recap.loop.state.history import History
+from recap.loop.state.identity import stamp_of_files
 from recap.loop.state.journal import Journal
 from recap.loop.state.layouts import layout_of
 from recap.loop.state.manifest import Manifest
@@ -44,6 +45,7 @@ class Sidecars(Output):
         self.folder_size = len(folder.entries)
         self.lead_words = {word for concept in folder.concepts for word in _words(concept)}
         self._overwrite = settings.overwrite
+        self._stamps: dict[str, str] = {}  # of each image, when its shard was opened
         self._layout = layout_of(self._history, settings, recursive=True)
         is_mixed = len({bool(entry.caption) for entry in folder.entries if entry.image}) == 2
         if difference and is_mixed and not settings.overwrite:
@@ -54,6 +56,7 @@ class Sidecars(Output):
         for sample in samples:
             if not (shard.images and (entry := shard.images[sample.key][1])):
                 continue
+            self._stamps[entry.key] = stamp_of_files([entry.image])
             if entry.has_bad_name:
                 sample.error = BAD_NAME
             elif not entry.writable:
@@ -68,14 +71,16 @@ class Sidecars(Output):
         ]
 
     def store(self, shard: Shard, samples: Sequence[Sample], files: ShardFiles) -> None:
-        saved = []
+        saved, kept = [], {}
         for sample in samples:
             entry = shard.images and shard.images[sample.key][1]
-            if entry and (self._overwrite or not sample.original):
+            if entry and self._stamps[entry.key] != stamp_of_files([entry.image]):
+                kept[entry.key] = "its image was replaced or removed while recap worked"
+            elif entry and (self._overwrite or not sample.original):
                 reason = _OVERWRITTEN if sample.original else NO_CAPTION
                 change = Change("recaption", sample.original or "", sample.caption, (reason,))
                 saved.append(replace(sample, key=entry.key, changes=(change,)))
-        kept = self._history.save_captions(saved, self._layout, job=self.root.name).skipped
+        kept |= self._history.save_captions(saved, self._layout, job=self.root.name).skipped
         for key, why in kept.items():
             log.warning("%s keeps what it had: %s.", key, why)
         super().store(shard, samples, files)

@@ -64,6 +64,13 @@ def test_a_folder_renamed_during_the_work_is_not_made_again(tmp_path, server, qu
     assert len(list(tmp_path.glob("moved/*.txt"))) == 2
 
 
+def test_a_picture_replaced_during_a_run_does_not_get_the_old_ones_caption(tmp_path, server, quick):
+    folder = numbered_folder(tmp_path / "set", ["0.jpg", "1.jpg"])
+    once(server, lambda: write(folder / "0.jpg", numbered_image(7)), number=1)
+    assert "its image was replaced" in recap_cli("run", folder, *quick).stderr
+    assert [path.name for path in folder.glob("*.txt")] == ["1.txt"]
+
+
 def test_other_pictures_under_the_same_names_are_noticed(tmp_path, quick):
     folder = numbered_folder(tmp_path / "set", ["0.jpg", "1.jpg"])
     command = ["run", folder, "--out", tmp_path / "out", *quick]

@@ -2,20 +2,25 @@
 
 import os
 import random
+from itertools import cycle, product
 
 import pytest
 from support.folders import LAYOUTS, every_stop, make_folder, put_back, state_of
 
 import recap
 
-SEED = int(os.environ.get("RECAP_TEST_SEED", "0"))
+_QUICK = {"no_judge": True, "rounds": 0, "shard_size": 1}
 COMMANDS = {
     "text repair": lambda folder, _url, **more: recap.repair(folder, text_only=True, **more),
     "repair": lambda folder, url, **more: recap.repair(folder, server=url, no_judge=True, **more),
-    "run": lambda folder, url, **more: recap.run(
-        folder, server=url, no_judge=True, rounds=0, shard_size=1, **more
+    "run": lambda folder, url, **more: recap.run(folder, server=url, **_QUICK, **more),
+    "overwrite": lambda folder, url, **more: recap.run(
+        folder, server=url, overwrite=True, **_QUICK | {"shard_size": 3}, **more
     ),
 }
+# RECAP_TEST_SEED=N tries every command on every layout. Without it they take turns.
+SEED = os.environ.get("RECAP_TEST_SEED")
+CASES = [*(product(LAYOUTS, COMMANDS) if SEED else zip(LAYOUTS, cycle(COMMANDS)))]
 
 
 @pytest.fixture(autouse=True)
@@ -28,8 +33,7 @@ def undo(folder):
         assert not recap.undo(folder).kept
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("layout", "command"), CASES)
 def test_one_undo_restores_every_byte(tmp_path, server, layout, command):
     chance, root = random.Random(f"{SEED} {layout} {command}"), tmp_path.resolve() / "root"
     folder, options = root / "set", make_folder(root, layout, chance)

@@ -21,7 +21,7 @@ from recap.settings.base import flag
 from recap.settings.shared import InputSettings
 from support.folders import LAYOUTS, make_folder, state_of, write
 from support.ray_nodes import NODE, lane_actors
-from support.scripted_server import Say, ScriptedServer, good_caption, numbered_image
+from support.scripted_server import MODEL, Say, ScriptedServer, good_caption, numbered_image
 from support.shards import write_tar
 
 SHARDS, SIZE = 6, 8
@@ -152,7 +152,7 @@ class ShardRepair(Rig):
             write_tar(self.folder / f"in/{shard}.tar", members.items())
 
     def command(self):
-        return ["repair", self.inputs, "--out", self.out, *self.served, "--rounds", "1"]
+        return ["repair", self.inputs, "--out", self.out, *self.served, "--judge", MODEL]
 
     def visible(self):
         keys = []
