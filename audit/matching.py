@@ -11,7 +11,7 @@ from recap.audit.surface.flags import without_lead
 from recap.audit.surface.reservoir import Ranked, Reservoir
 from recap.audit.surface.stats import BLOCK, MOST_BLOCKS, text_hashes
 from recap.audit.surface.windows import Hashes, Units
-from recap.data.folders.index import names_an_image
+from recap.data.fields import names_an_image
 from recap.data.source import Source
 
 MOST_MATCHED = BLOCK * MOST_BLOCKS
@@ -28,7 +28,7 @@ class Matched:
 
 
 def match(sets: Sequence[Sequence[Source]], lead: tuple[str, ...]) -> Matched:
-    """Sets are paired when they share enough keys. Row numbers are not keys."""
+    """Draw as many captions from each set, paired if they share enough keys (not row numbers)."""
     keys = [_key_hashes(sources) for sources in sets]
     shared = reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), keys)
     if len(shared) >= max(min(min(map(len, keys)) / 2, _ENOUGH_PAIRS), 1):
@@ -45,7 +45,7 @@ def match(sets: Sequence[Sequence[Source]], lead: tuple[str, ...]) -> Matched:
 
 
 def _rows(sources: Sequence[Source]) -> Iterator[Rows]:
-    """Keys lose their image suffix, so that `a.jpg` in a table meets the sidecar `a.txt`."""
+    """Read rows, with keys less their image suffix, so that `a.jpg` meets the sidecar `a.txt`."""
     for source in sources:
         for batch in source.batches():
             keys = [

@@ -17,7 +17,7 @@ Shard = Mapping[str, Any]
 
 
 def standing_out(shards: Sequence[Shard]) -> list[dict[str, float]]:
-    """For each shard, the figures on which it is far from the median shard, with that median."""
+    """Find the figures on which each shard is far from the median shard, with that median."""
     found: list[dict[str, float]] = [{} for _ in shards]
     measured = [(shard, far) for shard, far in zip(shards, found, strict=True) if shard["captions"]]
     for figure in _SHARES:
@@ -42,7 +42,7 @@ def _far_above(share: float, typical: float, n: int) -> bool:
 
 
 def _mark_size_dependent(shards: list[tuple[Shard, dict[str, float]]]) -> None:
-    """Distinct-3 and JSD are compared only among shards of about the usual size."""
+    """Compare Distinct-3 and JSD, among the shards of about the usual size."""
     size = median_high(shard["captions"] for shard, _ in shards)
     peers = [(s, far) for s, far in shards if 0.8 <= s["captions"] / size <= 1.25]
     distinct = median_high(shard["distinct_3"] or 0 for shard, _ in peers)

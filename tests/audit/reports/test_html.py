@@ -14,6 +14,7 @@ from support.shards import numbered_folder, numbered_shard, recap_cli
 import recap
 from recap.audit.gallery import Card, Gallery
 from recap.audit.reports.html.page import set_page
+from recap.audit.reports.output import render
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -214,6 +215,17 @@ def test_a_comparison_puts_the_sets_side_by_side(visit, tmp_path):
     phone = visit(tmp_path / "c.html", viewport={"width": 360, "height": 700})
     right = "all => Math.max(...all.map(cell => cell.getBoundingClientRect().right))"
     assert 0 < phone.locator("td").evaluate_all(right) <= 360
+
+
+def test_coverage_stands_beside_risk(server, tmp_path):
+    (numbered_folder(tmp_path, ["0.jpg"]) / "0.txt").write_text("A red cat on a mat.")
+    report = recap.audit_captions(tmp_path, judge="auto", server=server.url, format="html")
+    report["claims"] |= {"image_coverage": 0.4, "left_out": [{"thing": "a fence", "count": 1}]}
+    report["gallery"]["cards"][0]["left_out"] = ["a lamp"]
+    page = render(report, "html")
+    said = "A caption names 40% of the prominent things in its image. Most often left out: a fence."
+    assert said in page.partition('id="judges"')[0] and "Leaves out</b> a lamp" in page
+    assert said in " ".join(render(report, verbose=False).split())
 
 
 def test_the_gallery_states_its_sample_and_keeps_the_page_under_10_mb(tmp_path):
