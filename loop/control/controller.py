@@ -4,27 +4,32 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from recap.audit.claims.syntax import parse
 from recap.audit.judges.figures import claims_object
 from recap.audit.judges.judged import JudgedText
 from recap.audit.judges.runner import JudgeRunner
 from recap.audit.judges.tally import ClaimTally
 from recap.audit.surface.figures import measure
 from recap.audit.surface.pools import Pool
-from recap.audit.targets import missed, verdicts
-from recap.captioning.fitting import fitter_of
-from recap.loop.control.additions import add_things, has_room
-from recap.loop.control.flagging import Flagger
-from recap.loop.control.polishing import Polished, polish, suggest
+from recap.audit.targets import missed, undecided, verdicts
+from recap.captioning.captioner import Feedback
+from recap.loop.control.doubts import omitted, unmended
+from recap.loop.control.flagging import Faults, Flagger, fused_wording
+from recap.loop.control.mending import Mending
+from recap.loop.control.passages import without_doubts, without_terms
+from recap.loop.control.revision import Revision, Tools
+from recap.loop.control.rewriting import Rewriting
 from recap.loop.control.rounds import Round, Trace
+from recap.loop.control.selecting import Selecting
 from recap.loop.control.writer import Writer
 from recap.loop.state.journal import Journal
-from recap.sample import Change, Sample
+from recap.sample import Sample
 
-Stop = Literal["targets met", "no gain", "round limit"]
+Stop = Literal["targets met", "none missed", "no judge", "no gain", "round limit"]
 LEAST_GAIN = 0.1  # of what was still wrong; a round that gains less is the last
 
 
@@ -48,6 +53,17 @@ class Controller:
     recaption_users: bool = False  # whether a caption that the user brought may be replaced
     encoder: str | None = None
 
+    async def caption(self, samples: Sequence[Sample], journal: Journal) -> None:
+        """Caption the samples, and ask what `improve` will need while the model has the image."""
+        assert self.writer
+        tools = Tools(self.runner, self.writer, journal, self.encoder)
+
+        async def look_ahead(sample: Sample) -> None:
+            await _revise(Rewriting(tools, sample, sample.caption))
+
+        is_worth_it = self.rounds and self.in_bursts and self.runner.can_judge
+        await self.writer.caption(samples, journal, look_ahead if is_worth_it else None)
+
     async def improve(
         self,
         samples: Sequence[Sample],
@@ -56,9 +72,23 @@ class Controller:
     ) -> Outcome:
         """Repair the samples in place. `peers` stand for the rest of the corpus, and only count."""
         samples = [sample for sample in samples if sample.caption]
-        if not (self.rounds and samples):
-            return Outcome("round limit")
-        return await _Session(self, journal or Journal(), peers or {}).run(samples)
+        if self.rounds and samples:
+            return await _Session(self, journal or Journal(), peers or {}).run(samples)
+        if self.writer and self.writer.policy.omit:
+            for sample in samples:
+                if sample.generated:
+                    _omit(sample, self.writer.policy.omit)
+        return Outcome("round limit")
+
+    @property
+    def in_bursts(self) -> bool:
+        """Tell whether an image's steps follow each other at once, so that it stays in the cache.
+
+        Otherwise each step is done for all images: two models may have to take turns on a GPU,
+        and a small one is fastest in large batches.
+        """
+        writer, judge = self.writer, self.runner.steering
+        return not writer or not (writer.policy.small or (judge and judge.spec.model != writer.model))
 
 
 class _Session:
@@ -66,10 +96,10 @@ class _Session:
         self, rules: Controller, journal: Journal, peers: Mapping[Sample, JudgedText]
     ) -> None:
         self._rules = rules
-        self._journal = journal
+        self._tools = Tools(rules.runner, rules.writer, journal, rules.encoder)
         self._peers = peers
-        self._readings: dict[Sample, JudgedText] = {}
-        self._rejected: dict[Sample, list[str]] = {}  # in any caption that the sample has had
+        self._best: dict[Sample, Revision] = {}
+        self._told: dict[Sample, Feedback] = {}  # all that was wrong with its earlier captions
         self._rounds: list[Round] = []
         self._trace = Trace()
         self._round_started = time.monotonic()
@@ -77,116 +107,137 @@ class _Session:
 
     async def run(self, samples: list[Sample]) -> Outcome:
         rules = self._rules
-        polished = await self._polish({sample: sample.caption for sample in samples}, 1)
-        first = {sample: result.first for sample, result in polished.items()}
-        before = rules.runner.tally(first, rules.budget)
-        for sample, result in polished.items():
-            self._adopt(sample, result.last, result.changes)
-        if flagged := sum(bool(result.changes) for result in polished.values()):
+        await rules.runner.screen(samples, self._tools.journal)
+        steps = [len(sample.changes) for sample in samples]
+        self._best = {sample: self._first_revision(sample) for sample in samples}
+        await self._in_steps("Repairing", self._best, list(samples))
+        first = {sample: revision.first for sample, revision in self._best.items()}
+        for sample, revision in self._best.items():
+            revision.adopt()
+            self._told[sample] = Feedback(1, tuple(c.phrase for c in revision.first.rejected()))
+        if flagged := sum(len(s.changes) > n for s, n in zip(samples, steps, strict=True)):
             self._close_round(flagged)
             self._trace.add(await asyncio.to_thread(self._verdicts, first))
         stopped = None
         while not stopped:
             stopped = await self._recaption_round()
-        for sample, reading in self._readings.items():
-            if not sample.generated:
-                suggest(sample, reading)
-        after = rules.runner.tally(self._readings, rules.budget)
+        for sample, revision in self._best.items():
+            sample.findings += tuple(map(unmended, revision.unmended))
+        before, after = (rules.runner.tally(r, rules.budget) for r in (first, self._readings))
         return Outcome(stopped, self._rounds, before, after, self._trace)
+
+    @property
+    def _readings(self) -> dict[Sample, JudgedText]:
+        return {sample: revision.last for sample, revision in self._best.items()}
+
+    def _first_revision(self, sample: Sample) -> Revision:
+        tools = self._tools
+        if not sample.generated:
+            return Mending(tools, sample, sample.caption)
+        drafts = tools.writer.drafts(sample, tools.journal) if tools.writer else [sample.caption]
+        return self._revision(sample, drafts, Feedback(1))
+
+    def _revision(self, sample: Sample, drafts: Sequence[str], feedback: Feedback) -> Revision:
+        if len(drafts) > 1:
+            return Selecting(self._tools, sample, drafts, feedback)
+        return Rewriting(self._tools, sample, drafts[0], feedback.round)
 
     async def _recaption_round(self) -> Stop | None:
         rules, number = self._rules, len(self._rounds) + 1
         judged, blame = await asyncio.to_thread(self._audit)
         replaceable = {
-            sample: reading
-            for sample, reading in self._readings.items()
+            sample: revision
+            for sample, revision in self._best.items()
             if rules.writer and sample.image and (rules.recaption_users or sample.generated)
         }
-        faults = {
-            sample: found for sample, found in blame.faults(replaceable).items() if found.reasons
-        }
-        gap, last_gap = _gap(judged) + sum(f.is_flawed for f in faults.values()), self._gap
-        self._gap, fruitless = gap, gap > (1 - LEAST_GAIN) * last_gap
-        if fruitless or number > rules.rounds or not (faults and rules.writer):
+        faults = {s: found for s, found in blame.faults(replaceable).items() if found.reasons}
+        gap = _gap(judged) + sum(found.is_flawed or bool(found.fused) for found in faults.values())
+        self._gap, fruitless = gap, gap > (1 - LEAST_GAIN) * self._gap
+        if fruitless or number > rules.rounds or not faults:
             if not missed(judged):
-                return "targets met"
+                return self._verdict(judged)
             return "no gain" if fruitless or number <= rules.rounds else "round limit"
 
-        feedback = {
-            sample: f.feedback(number, self._rejected[sample]) for sample, f in faults.items()
-        }
-        written = await rules.writer.recaption(feedback, self._journal)
-        candidates = await self._polish({i: written[i] for i in faults if i in written}, number)
-        rivals = blame.faults({sample: result.last for sample, result in candidates.items()})
-        for sample, result in candidates.items():
-            if faults[sample].gives_way_to(rivals[sample]):
-                change = Change(
-                    "recaption", sample.caption, result.first.text, faults[sample].reasons, number
-                )
-                self._adopt(sample, result.last, [change, *result.changes])
+        rivals: dict[Sample, Revision] = {}
+
+        async def begin(sample: Sample) -> None:
+            if rival := await self._rival(sample, faults[sample], number):
+                rivals[sample] = rival
+
+        await self._in_steps("Recaptioning", rivals, list(faults), begin)
+        for sample, found in blame.faults(rivals).items():
+            rival, reasons = rivals[sample], faults[sample].reasons
+            kind = "selection" if _has_same_drafts(rival, self._best[sample]) else "recaption"
+            if faults[sample].gives_way_to(found) and sample.change(
+                kind, rival.last.text, *reasons, round=number  # type: ignore[arg-type]
+            ):
+                self._best[sample], sample.suggestions = rival, ()
         self._close_round(len(faults))
         return None
 
-    async def _polish(self, texts: Mapping[Sample, str], number: int) -> dict[Sample, Polished]:
-        runner, results = self._rules.runner, {}
+    async def _rival(self, sample: Sample, faults: Faults, number: int) -> Revision | None:
+        """Begin another caption. A small model's drafts serve again if only wording is at fault."""
+        writer, best = self._tools.writer, self._best[sample]
+        assert writer
+        feedback = self._told[sample] = faults.feedback(number, self._told[sample])
+        drafts = tuple(best.drafts) if isinstance(best, Selecting) else ()
+        if not drafts or faults.is_flawed or faults.shortfall:
+            written = await writer.again(sample, feedback, self._tools.journal)
+            if not written:
+                return None
+            drafts = (written.body, *written.others, *drafts)
+        return self._revision(sample, drafts, feedback)
 
-        async def one(sample: Sample) -> None:
-            results[sample] = await polish(
-                sample,
-                texts[sample],
-                number,
-                runner,
-                self._journal,
-                fitter_of(sample, self._rules.encoder),
-            )
-            rejected = [claim.phrase for claim in results[sample].first.rejected()]
-            self._rejected[sample] = self._rejected.get(sample, []) + rejected
+    async def _in_steps(
+        self,
+        stage: str,
+        revisions: Mapping[Sample, Revision],
+        samples: list[Sample],
+        begin: Callable[[Sample], Awaitable[None]] | None = None,
+    ) -> None:
+        """Take each sample's revision through its steps. `begin` may add it to `revisions`."""
+        rules = self._rules
+        judging = rules.runner.steering_limiter
+        writing = rules.writer.limiter if rules.writer else judging
 
-        await runner.steering_limiter.each("Repairing", list(texts), one)
-        await self._fill(results, number)
-        return {sample: results[sample] for sample in texts}
+        async def whole(sample: Sample) -> None:
+            if begin:
+                await begin(sample)
+            if sample in revisions:
+                await _revise(revisions[sample])
 
-    async def _fill(self, results: Mapping[Sample, Polished], number: int) -> None:
-        """A LoRA's captions are short on purpose."""
-        rules, journal = self._rules, self._journal
-        if not rules.writer or rules.profile != "corpus":
+        if rules.in_bursts:
+            await writing.each(stage, samples, whole)
             return
-        roomy = [
-            sample for sample, got in results.items() if has_room(sample, got.last, rules.budget)
-        ]
-        lists = await rules.writer.inventories(roomy, journal)
+        if begin:
+            await writing.each(stage, samples, begin)
+        begun = [revisions[sample] for sample in samples if sample in revisions]
+        await judging.each("Checking claims", begun, lambda revision: revision.review())
+        await writing.each("Rewriting", begun, lambda revision: revision.write())
+        await judging.each("Choosing", begun, lambda revision: revision.settle())
 
-        async def one(sample: Sample) -> None:
-            await add_things(
-                sample,
-                results[sample],
-                lists[sample],
-                number,
-                rules.runner,
-                journal,
-                fitter_of(sample, rules.encoder),
-            )
-
-        await rules.runner.steering_limiter.each("Adding things", list(lists), one)
-
-    def _adopt(self, sample: Sample, reading: JudgedText, changes: list[Change]) -> None:
-        sample.caption = reading.text
-        sample.changes += tuple(changes)
-        self._readings[sample] = reading
+    def _verdict(self, judged: Sequence[dict[str, Any]]) -> Stop:
+        runner = self._rules.runner
+        if any(judge.spec.steers for judge in runner.judges) and not runner.can_judge:
+            return "no judge"
+        return "none missed" if undecided(judged) else "targets met"
 
     def _close_round(self, flagged: int) -> None:
         number, now = len(self._rounds) + 1, time.monotonic()
-        kinds = ({c.kind for c in sample.changes if c.round == number} for sample in self._readings)
+        kinds = ({c.kind for c in sample.changes if c.round == number} for sample in self._best)
         changed = Counter[str](kind for some in kinds for kind in sorted(some))
         self._rounds.append(Round(number, flagged, changed, round(now - self._round_started, 2)))
         self._round_started = now
 
     def _audit(self) -> tuple[list[dict[str, Any]], Flagger]:
-        readings = {**self._peers, **self._readings}
+        rules, own = self._rules, self._readings
+        readings = {**self._peers, **own}
         judged = self._verdicts(readings)
-        self._trace.add(self._verdicts(self._readings) if self._peers else judged)
+        self._trace.add(self._verdicts(own) if self._peers else judged)
         captions = [reading.text for reading in readings.values()]
-        return judged, Flagger(captions, judged, self._rules.budget, _lead(readings))
+        is_ours = rules.profile == "lora" and any(sample.generated for sample in own)
+        fused = fused_wording(captions, _lead(readings)) if is_ours else {}
+        return judged, Flagger(captions, judged, rules.budget, _lead(readings), rules.profile, fused)
 
     def _verdicts(self, readings: Mapping[Sample, JudgedText]) -> list[dict[str, Any]]:
         rules = self._rules
@@ -196,11 +247,31 @@ class _Session:
         return verdicts(surface, claims, rules.profile)
 
 
+async def _revise(revision: Revision) -> None:
+    await revision.review()
+    await revision.write()
+    await revision.settle()
+
+
+def _has_same_drafts(one: Revision, other: Revision) -> bool:
+    return isinstance(one, Selecting) and isinstance(other, Selecting) and one.drafts == other.drafts
+
+
+def _omit(sample: Sample, terms: Sequence[str]) -> None:
+    """Take --omit terms out with no model, since no round will."""
+    text, reasons = without_terms(sample.caption, terms, sample.keep)
+    doubts = list(omitted(text, terms))
+    text = without_doubts(parse(text, sample.keep), doubts)
+    sample.change("text", text, *dict.fromkeys([*reasons, *(doubt.reason for doubt in doubts)]))
+    left = dict.fromkeys(doubt.reason for doubt in omitted(sample.caption, terms))
+    sample.findings += tuple(map(unmended, left))
+
+
 def _lead(samples: Iterable[Sample]) -> tuple[str, ...]:
     return tuple({term: None for sample in samples for term in sample.keep})
 
 
 def _gap(judged: Sequence[Mapping[str, Any]]) -> float:
-    """How far the missed figures lie from their targets, each as a share of its target."""
+    """Sum how far the missed figures lie from their targets, each as a share of its target."""
     misses = (verdict for verdict in judged if verdict["status"] == "missed")
     return sum(abs(miss["value"] / miss["target"] - 1) for miss in misses)

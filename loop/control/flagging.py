@@ -7,23 +7,22 @@ from dataclasses import dataclass
 from statistics import quantiles
 from typing import Any
 
-from recap.audit.judges.judged import JudgedText
+from recap.audit.claims.lexicon import VISIBLE, WORDS, look_up
+from recap.audit.lora.checks import audit_lora
 from recap.audit.surface.flags import flag_captions
 from recap.captioning.captioner import Feedback
+from recap.loop.control.doubts import unseen
+from recap.loop.control.mending import Mending
+from recap.loop.control.revision import Revision
 from recap.sample import Reason, Sample
+from recap.settings.lora import LoraSettings
+from recap.text.faults import FAULTS
 from recap.text.units import split_lead, units
 
-_TEXT_FAULTS = {
-    "frame": "opens with a frame",
-    "list": "holds a list",
-    "markdown": "holds Markdown",
-    "preamble": "has a chat preamble",
-    "refusal": "is a refusal",
-    "cut_off": "is cut off",
-    "loop": "loops",
-}
 _MARGIN = 0.7  # aim this far under a target, since new captions bring some of the fault back
 _LEAST_KEPT = 0.8  # of its supported claims
+_LEAST_KEPT_FOR_FUSED = 0.5
+_FEWEST_FOR_FUSED = 5  # captions; in fewer, every word looks common
 _MOST_STOCK = 0.25  # the share of captions that one round rewrites for their stock phrases
 
 Gram = tuple[str, ...]
@@ -31,11 +30,12 @@ Gram = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Faults:
-    text: list[str]
-    rejected: list[str]
+    text: list[Reason]
+    rejected: list[Reason]  # claims, and --omit terms
     shortfall: int  # of supported claims
     openings: list[str]
     phrases: list[str]
+    fused: list[str]  # wording that so many captions share that a LoRA's trigger would absorb it
     supported: int
 
     @property
@@ -46,28 +46,38 @@ class Faults:
     @property
     def score(self) -> tuple[int, ...]:
         """Higher is better. No gain further right makes up for a loss further left."""
-        style = len(self.openings) + bool(self.phrases)
+        style = len(self.openings) + bool(self.phrases) + len(self.fused)
         return -len(self.text), -len(self.rejected), -self.shortfall, -style, self.supported
 
     def gives_way_to(self, rival: "Faults") -> bool:
         """Fresher wording alone is not worth much of what a sound caption says."""
-        says_enough = rival.supported >= _LEAST_KEPT * self.supported
+        share = _LEAST_KEPT_FOR_FUSED if len(rival.fused) < len(self.fused) else _LEAST_KEPT
+        says_enough = rival.supported >= share * self.supported
         return rival.score > self.score and (self.is_flawed or says_enough)
 
     @property
     def reasons(self) -> tuple[Reason, ...]:
         return (
-            *(Reason(name, text=_TEXT_FAULTS[name]) for name in self.text),
-            *(Reason("unseen", c, text=f"the judge does not see {c}") for c in self.rejected),
+            *self.text,
+            *self.rejected,
             *([Reason("thin", text="too few supported claims")] if self.shortfall else []),
             *(Reason("opening", o, text=f'overused opening "{o}"') for o in self.openings),
             *([Reason("stock", text="repeated or stock phrases")] if self.phrases else []),
+            *(Reason("fused", t, text=f'"{t}" is in most captions') for t in self.fused),
         )
 
-    def feedback(self, round: int, rejected_before: Iterable[str]) -> Feedback:
-        rejected = tuple(dict.fromkeys([*rejected_before, *self.rejected]))
+    def feedback(self, round: int, earlier: Feedback) -> Feedback:
+        """Add these faults to what was wrong with the sample's earlier captions."""
+
+        def joined(*groups: Iterable[str]) -> tuple[str, ...]:
+            return tuple({words: None for group in groups for words in group})
+
         return Feedback(
-            round, rejected, tuple(self.openings), tuple(self.phrases[:8]), bool(self.shortfall)
+            round,
+            joined(earlier.rejected, (r.subject for r in self.rejected if r.kind == "unseen")),
+            joined(earlier.openings, self.openings),
+            joined(self.fused, earlier.phrases, self.phrases[:8]),
+            bool(self.shortfall),
         )
 
 
@@ -80,8 +90,15 @@ class Flagger:
         verdicts: Sequence[Mapping[str, Any]],
         budget: int,
         lead: tuple[str, ...],
+        profile: str,
+        fused: Mapping[str, float],
     ) -> None:
-        self._budget, self._lead = budget, lead
+        self._budget, self._lead, self._fused = budget, lead, fused
+        self._text_faults = [
+            fault
+            for fault in FAULTS.values()
+            if fault.at_most is not None and profile in fault.counts_for
+        ]
         missed = {v["figure"]: v["target"] for v in verdicts if v["status"] == "missed"}
         windows = [self._window(caption) for caption in captions]
         self._fewest_claims = round(missed.get("claims_per_caption", 0))
@@ -101,14 +118,17 @@ class Flagger:
             shares = [self._stock_share(window) for window in windows]
             self._most_stock = quantiles(shares, n=100)[round(100 * (1 - _MOST_STOCK))]
 
-    def faults(self, readings: Mapping[Sample, JudgedText]) -> dict[Sample, Faults]:
-        flags = flag_captions([r.text for r in readings.values()], self._budget, self._lead)
+    def faults(self, revisions: Mapping[Sample, Revision]) -> dict[Sample, Faults]:
+        texts = [revision.last.text for revision in revisions.values()]
+        flags = flag_captions(texts, self._budget, self._lead)
         return {
-            sample: self._faults(sample, reading, {name for name in flags if flags[name][row]})
-            for row, (sample, reading) in enumerate(readings.items())
+            sample: self._faults(sample, revision, {name for name in flags if flags[name][row]})
+            for row, (sample, revision) in enumerate(revisions.items())
         }
 
-    def _faults(self, sample: Sample, reading: JudgedText, flags: set[str]) -> Faults:
+    def _faults(self, sample: Sample, revision: Revision, flags: set[str]) -> Faults:
+        reading = revision.last
+        spelt = f" {' '.join(units(reading.text))} "
         window = self._window(reading.text)
         luck = zlib.crc32(sample.key.encode(errors="replace")) / 2**32  # the same in every shard
         openings = [g for g in (window[:3], window[:5]) if luck >= self._kept_share.get(g, 1)]
@@ -118,14 +138,18 @@ class Flagger:
         if self._stock_share(window) > self._most_stock:
             phrases += [gram for gram in _grams(window, 3) if gram in self._stock]
         read = reading.within(self._budget)
+        is_users = isinstance(revision, Mending)
+        omissions = [reason for reason in revision.unmended if reason.kind == "omit"]
+        fused = {} if is_users else self._fused
         return Faults(
-            text=[name for name in _TEXT_FAULTS if name in flags],
-            rejected=[claim.phrase for claim in reading.rejected(only_firmly=not sample.generated)],
+            text=[fault.reason for fault in self._text_faults if fault.name in flags],
+            rejected=[*map(unseen, reading.rejected(only_firmly=is_users)), *omissions],
             shortfall=max(
                 0, self._fewest_claims - len(read.claims), self._fewest_supported - read.supported
             ),
             openings=[" ".join(gram) for gram in openings[:1]],
             phrases=[" ".join(gram) for gram in dict.fromkeys(phrases)],
+            fused=[term for term, share in fused.items() if luck >= share and f" {term} " in spelt],
             supported=read.supported,
         )
 
@@ -135,6 +159,30 @@ class Flagger:
     def _stock_share(self, window: Gram) -> float:
         grams = _grams(window, 3) if self._stock else []
         return sum(gram in self._stock for gram in grams) / max(1, len(grams))
+
+
+def fused_wording(captions: Sequence[str], keep: tuple[str, ...]) -> dict[str, float]:
+    """Find the wording that the LoRA audit would flag, with the share of its uses that may stay.
+
+    Things, colours and actions are left alone: if most images show one, the user has to know.
+    """
+    if len(captions) < _FEWEST_FOR_FUSED:
+        return {}
+    settings = LoraSettings(fuse=keep)
+    terms = audit_lora(((str(n), caption) for n, caption in enumerate(captions)), settings).terms
+    return {
+        " ".join(units(term.term)): _MARGIN * settings.warn_threshold / term.df_ratio
+        for term in terms
+        if term.needs_fixing and all(map(_is_wording, units(term.term)))
+    }
+
+
+def _is_wording(word: str) -> bool:
+    entry = look_up(word)
+    if word in WORDS["framing_verbs"] or entry.stem in WORDS["empty_verbs"]:
+        return True
+    is_thing = entry.tag == "NOUN" and entry.kind in (*VISIBLE, "") and word not in WORDS["lights"]
+    return not (is_thing or entry.tag in ("VERB", "ING", "PART", "NAME") or word in WORDS["colours"])
 
 
 def _grams(window: Gram, size: int) -> list[Gram]:

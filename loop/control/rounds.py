@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from recap.audit.targets import is_meaningful
+
 Figures = Mapping[str, Any]
 
 
@@ -25,7 +27,7 @@ class Trace(msgspec.Struct):
 
     def add(self, verdicts: Sequence[Figures]) -> None:
         for verdict in verdicts:
-            if verdict["value"] is not None and verdict["status"] != "meaningless":
+            if is_meaningful(verdict):
                 self.sums.setdefault(verdict["figure"], []).append(verdict["value"])
                 self.sets[verdict["figure"]] = 1
 

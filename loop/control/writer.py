@@ -1,11 +1,12 @@
-"""The stages in which the captioner works: first captions, and new ones after feedback."""
+"""Has the captioner write first captions and new ones, and keeps each reply in the journal."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import zlib
+from collections.abc import Awaitable, Callable, Sequence
 
 from recap.captioning.captioner import Captioner, Feedback, Written
 from recap.captioning.error_budget import ErrorBudget
 from recap.captioning.fitting import fitter_of
+from recap.captioning.tags import respelt
 from recap.errors import ImageError, SampleError
 from recap.limiter import Limiter
 from recap.loop.state.journal import Journal
@@ -22,15 +23,24 @@ class Writer:
         progress: Progress,
         error_budget: float = 0.5,
         encoder: str | None = None,
+        underscores: bool = False,
     ) -> None:
+        self.policy = captioner.policy
+        self.model = captioner.engine.model
+        self.underscores = underscores  # whether tags are spelt `long_hair`
         self._captioner = captioner
         self._encoder = encoder
-        self._limiter = Limiter(lambda: captioner.engine.capacity, progress)
+        self.limiter = Limiter(lambda: captioner.engine.capacity, progress)
         self._budget = ErrorBudget(error_budget)
         self.backlog = 0  # first captions not yet asked for
 
-    async def caption(self, samples: Sequence[Sample], journal: Journal) -> None:
-        """Give each sample that has no caption one, or else an error."""
+    async def caption(
+        self,
+        samples: Sequence[Sample],
+        journal: Journal,
+        then: Callable[[Sample], Awaitable[None]] | None = None,
+    ) -> None:
+        """Give each sample that has no caption one, or else an error. `then` follows each at once."""
         model_failures = 0
 
         async def one(sample: Sample) -> None:
@@ -48,6 +58,8 @@ class Writer:
             else:
                 sample.caption, sample.notes = written.body, written.notes
                 self._budget.end(sample, None)
+                if then:
+                    await then(sample)
 
         wanting = []
         for sample in samples:
@@ -58,50 +70,58 @@ class Writer:
                 self._budget.begin(sample)
                 wanting.append(sample)
         self.backlog += len(wanting)
-        await self._limiter.each(CAPTIONING, wanting, one)
+        await self.limiter.each(CAPTIONING, wanting, one)
         if model_failures > self._budget.share * len(samples):
             self._budget.check_all()
 
-    async def recaption(
-        self, wanted: Mapping[Sample, Feedback], journal: Journal
-    ) -> dict[Sample, str]:
-        """Candidates to replace captions. A sample whose every attempt fails gets none."""
-        candidates: dict[Sample, str] = {}
+    def drafts(self, sample: Sample, journal: Journal) -> tuple[str, ...]:
+        """Give a sample's first caption, and the further drafts that came with it."""
+        saved = journal.get("caption", sample.key, Written)
+        return sample.caption, *(saved.others if saved else ())
 
-        async def one(sample: Sample) -> None:
+    async def again(self, sample: Sample, feedback: Feedback, journal: Journal) -> Written | None:
+        """Write a rival to the sample's caption; None if every attempt fails."""
+        stage, key = _place(sample, feedback)
+        if journal.has(stage, key):
+            return journal.get(stage, key, Written | None)  # type: ignore[arg-type]
+        try:
+            return await self._write(sample, journal, feedback)
+        except SampleError:
+            journal.put(stage, key, None)
+            return None
+
+    async def correct(self, sample: Sample, claim: str, journal: Journal) -> str | None:
+        """Write the user's caption again without one claim; None if the model fails."""
+        key = f"{sample.key}\t{claim}\t{_digest(sample.caption)}"
+        if sample.image and not journal.has("correction", key):
             try:
-                candidates[sample] = (await self._write(sample, journal, wanted[sample])).body
+                text = await self._captioner.correct(key, sample.image(), sample.caption, claim)
             except SampleError:
-                return
-
-        await self._limiter.each("Recaptioning", list(wanted), one)
-        return candidates
-
-    async def inventories(self, samples: Sequence[Sample], journal: Journal) -> dict[Sample, str]:
-        """None at all if the policy asks for none."""
-        lists: dict[Sample, str] = {}
-
-        async def one(sample: Sample) -> None:
-            with suppress(SampleError):
-                if sample.image and not journal.has("inventory", sample.key):
-                    listed = await self._captioner.inventory(sample.key, sample.image())
-                    journal.put("inventory", sample.key, listed)
-                lists[sample] = journal.get("inventory", sample.key, str) or ""
-
-        await self._limiter.each(
-            "Listing things", samples if self._captioner.policy.inventory else (), one
-        )
-        return lists
+                return None
+            journal.put("correction", key, text)
+        return journal.get("correction", key, str)
 
     async def _write(self, sample: Sample, journal: Journal, feedback: Feedback | None) -> Written:
-        stage = f"recaption{feedback.round}" if feedback else "caption"
-        if saved := journal.get(stage, sample.key, Written):
-            return saved
         if sample.image is None:
             raise ImageError("no image")
         image, draw = sample.image(), sample.key + f"/retry {sample.retry}" * bool(sample.retry)
-        written = await self._captioner.write(
-            draw, image, fitter_of(sample, self._encoder), sample.original, feedback
-        )
-        journal.put(stage, sample.key, written)
+        fitter = fitter_of(sample, self._encoder)
+        written = await self._captioner.write(draw, image, fitter, sample.original, feedback)
+        if self.underscores and self.policy.tag_list:
+            tags = respelt(written.body, underscores=True)
+            written = Written(fitter.fit(tags) or tags, written.notes)
+        journal.put(*_place(sample, feedback), written)
         return written
+
+
+def _place(sample: Sample, feedback: Feedback | None) -> tuple[str, str]:
+    """Give the journal's stage and key for a reply."""
+    if feedback is None:
+        return "caption", sample.key
+    if feedback.draft:
+        return "rewrite", f"{sample.key}\t{_digest(repr(feedback))}"
+    return f"recaption{feedback.round}", sample.key
+
+
+def _digest(text: str) -> int:
+    return zlib.crc32(text.encode(errors="surrogatepass"))

@@ -10,23 +10,24 @@ from jinja2 import TemplateError
 
 from recap.engines.interface import Sampling
 from recap.errors import SampleError, UsageError
-from recap.presets import compile_template, preset, template_source
+from recap.presets import compile_template, preset, template, template_source
 from recap.settings.base import nearest
 from recap.settings.caption import CaptionSettings
 
 LONGEST_HINT = 1000  # characters; the rest of a longer alt text is not shown
+TOKENS_PER_WORD = 2  # ample, so that the token limit does not cut a caption of --words
 
 
-class Inventory(msgspec.Struct, frozen=True):
-    """How to ask for a bare list of the things in an image."""
+class Draft(msgspec.Struct, frozen=True):
+    """One more way to ask a small model about an image."""
 
     prompt: str
-    lead_in: str
     sampling: Sampling
+    lead_in: str = ""
 
 
 class Policy(msgspec.Struct, frozen=True):
-    """See configs/policies.toml for the fields."""
+    """How captions are asked for. configs/policies.toml explains the fields."""
 
     name: str
     source: str
@@ -36,11 +37,14 @@ class Policy(msgspec.Struct, frozen=True):
     rounds: int = 3
     hints: bool = False
     tag_list: bool = False
-    inventory: Inventory | None = None
+    drafts: tuple[Draft, ...] = ()
+    words: int | None = None
+    omit: tuple[str, ...] = ()
+    addition: str = ""  # --instruction
 
     @classmethod
     def load(cls, settings: CaptionSettings, small: bool = False) -> Self:
-        """`small` is for a model that follows only short instructions."""
+        """Read the policy that the settings name. A `small` model follows only short prompts."""
         known = preset("policies")
         built_in = [name for name in known if name != "custom"]
         name = settings.policy
@@ -53,9 +57,22 @@ class Policy(msgspec.Struct, frozen=True):
         policy = msgspec.convert(values | {"name": name, "source": source, "small": small}, cls)
         changes = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
         changes = {key: value for key, value in changes.items() if value is not None}
+        if not all(term.strip(" ,") for term in settings.omit):
+            raise UsageError("--omit needs a term.")
+
+        def changed(sampling: Sampling) -> Sampling:
+            return replace(sampling, **changes)  # type: ignore[arg-type]
+
+        sampling = policy.sampling
+        if settings.words and (needed := TOKENS_PER_WORD * settings.words) > sampling.max_tokens:
+            sampling = replace(sampling, max_tokens=needed)
         policy = msgspec.structs.replace(
             policy,
-            sampling=replace(policy.sampling, **changes),  # type: ignore[arg-type]
+            sampling=changed(sampling),
+            drafts=tuple(Draft(d.prompt, changed(d.sampling), d.lead_in) for d in policy.drafts),
+            words=settings.words,
+            omit=settings.omit,
+            addition=(settings.instruction or "").strip(),
             rounds=policy.rounds if settings.rounds is None else settings.rounds,
             hints=policy.hints or settings.hints or name not in built_in,
         )
@@ -67,7 +84,7 @@ class Policy(msgspec.Struct, frozen=True):
         return policy
 
     def instruction(self, hint: str | None, words: int) -> str:
-        """A hint is passed as a value, so whatever it holds stays text."""
+        """Render the template. A hint is passed as a value, so whatever it holds stays text."""
         hints = " ".join(hint[:LONGEST_HINT].split()) if hint and self.hints else ""
         try:
             return _render(self.source, hints, words, self.small)
@@ -76,6 +93,15 @@ class Policy(msgspec.Struct, frozen=True):
             raise SampleError(
                 f"the policy fails{line}: {error} (its variables are hints, words and small)"
             ) from None
+
+    def with_wishes(self, prompt: str) -> str:
+        """Add --words, --omit and --instruction. A small model repeats what it is told to omit."""
+        if not (self.words or self.omit or self.addition):
+            return prompt
+        wishes = template("wishes").render(
+            words=self.words, omit=() if self.small else self.omit, instruction=self.addition
+        )
+        return f"{prompt}\n\n{wishes.strip()}".strip()
 
 
 @lru_cache(maxsize=8)  # without hints, every image gets the same

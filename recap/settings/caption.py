@@ -18,6 +18,16 @@ class CaptionSettings:
     policy: Annotated[
         str, about("prompt-style, naive, illustration, tags, or a Jinja2 file.", "NAME")
     ] = "prompt-style"
+    instruction: Annotated[
+        str | None, about("More to tell the model, after the policy's own words.", "TEXT")
+    ] = None
+    omit: Annotated[
+        tuple[str, ...],
+        about("A trait or style that new captions must not name, so the trigger owns it.", "TERM"),
+    ] = ()
+    words: Annotated[
+        Annotated[int, Meta(ge=3, le=1000)] | None, about("How many words to aim for.")
+    ] = None
     hints: Annotated[
         bool, about("Show the model each image's alt text or tags, as illustration always does.")
     ] = False

@@ -1,0 +1,43 @@
+"""A small model writes several drafts, and the caption is chosen from their sentences."""
+
+from collections.abc import Sequence
+
+from recap.captioning.captioner import Feedback
+from recap.loop.control.passages import without_terms
+from recap.loop.control.revision import Revision, Tools
+from recap.loop.control.selection import Drafts, Wanted
+from recap.sample import Reason, Sample
+
+USUAL_WORDS = 64
+_CHOSEN = Reason("drafts", text="sentences chosen from several drafts")
+
+
+class Selecting(Revision):
+    def __init__(
+        self, tools: Tools, sample: Sample, drafts: Sequence[str], avoid: Feedback
+    ) -> None:
+        super().__init__(tools, sample, drafts[0], avoid.round)
+        assert tools.writer
+        self.drafts = drafts
+        policy = tools.writer.policy
+        self._wanted = Wanted(
+            policy.words or USUAL_WORDS,
+            self._fitter.fits,
+            sample.keep,
+            policy.omit,
+            avoid.openings,
+            avoid.phrases,
+        )
+
+    async def review(self) -> None:
+        wanted = self._wanted
+        tidy = (self._tidy(draft)[0] for draft in self.drafts)
+        texts = [without_terms(text, wanted.omit, wanted.keep)[0] for text in tidy]
+        self.first, *readings = await self._read(self._text, *texts)
+        self._choice = Drafts(readings, wanted)
+
+    async def settle(self) -> None:
+        text, self.unmended = self._choice.best()
+        findings = (doubt.reason for doubt in self._choice.doubts[0])
+        self._become("selection", text, _CHOSEN, *(r for r in findings if r not in self.unmended))
+        [self.last] = await self._read(self._text)
