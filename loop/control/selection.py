@@ -15,20 +15,20 @@ from recap.audit.claims.syntax import Parse, parse
 from recap.audit.judges.judged import JudgedText
 from recap.audit.judges.verdict import Verdict
 from recap.loop.control.doubts import Doubt, doubted_claims, omitted, unproven
-from recap.loop.control.passages import FEWEST_WORDS, Passage, passages, pronouns
+from recap.loop.control.passages import FEWEST_WORDS, Passage, passages, pronouns, stems
 from recap.sample import Reason
 from recap.text.units import units
 from recap.text.words import word_set
 
 # Chosen on labelled photos; docs/benchmarks/loop.md has the method.
-LEAST_EVIDENCE = {"object": 3.0, "attribute": 2.0}  # log-odds that the claim is true
+LEAST_EVIDENCE = {"object": 3.0, "attribute": 2.0, "scenery": 0.0}  # log-odds that the claim is true
 WITNESS = 0.7  # what each further draft that agrees adds to them
 LEAST_NEWS = 0.4  # the share of a sentence's words that the caption must not hold yet
 
 _WORTH = {"object": 1.0, "attribute": 0.5}  # of a new claim; any other kind is worth 0.25
 _LOOSE_LINKS = word_set("in on at with near by of along around against across among surrounded")
+_SCENERY = word_set("wall floor ground sky ceiling surface road grass tree cloud room")
 _POSTURES = word_set("standing sitting lying laying walking running flying parked driving")
-_EMPTY = word_set("visible present placed located positioned situated background foreground also")
 # Talk of the picture, guesses and stories: a small model's are seldom right, and never checked.
 _CHATTER = re.compile(
     r"\b(?:I|we|you|(?:the|this) (?:image|picture|photo\w*|frame|viewer|camera)|main subject"
@@ -57,30 +57,30 @@ class Drafts:
 
     def __init__(self, readings: Sequence[JudgedText], wanted: Wanted) -> None:
         self._wanted = wanted
-        self._witnesses = [_stems(reading.text) for reading in readings]
+        self._witnesses = [stems(reading.text) for reading in readings]
         self._counts = [c for r in readings for c in r.claims if c.type == "count"]
         parses = [parse(reading.text, wanted.keep) for reading in readings]
         self.doubts = [list(self._doubts(*pair)) for pair in zip(readings, parses, strict=True)]
         self._drafts = [passages(*pair) for pair in zip(parses, self.doubts, strict=True)]
         self._unchecked = [passages(parsed, ()) for parsed in parses]
 
-    def openings(self) -> list[Passage]:
-        """Give each draft's opening that can be used, best first."""
+    def best(self) -> tuple[str, list[Reason]]:
+        """Give the caption, and the doubts that it holds if no opening was free of them."""
         firsts = (draft[0] for draft in self._drafts if draft)
-        usable = ([form for form in forms if self._can_open(form)] for forms in firsts)
-        return sorted((forms[0] for forms in usable if forms), key=self._worth, reverse=True)
-
-    def safest_opening(self) -> Passage | None:
-        """Give the opening with the fewest doubts, for when none is free of them."""
+        if openings := [form for forms in firsts for form in forms if self._can_open(form)]:
+            return self._carry_on(max(openings, key=self._worth)), []
         ranked = [
-            (sum(doubt.start < len(form.text) for doubt in doubts), -form.words, form)
+            (not self._can_open(form), [d.reason for d in doubts if d.start < len(form.text)], form)
             for draft, doubts in zip(self._unchecked, self.doubts, strict=True)
             for form in (draft[0] if draft else ())
-            if self._can_open(form)
+            if self._wanted.fits(form.text)
         ]
-        return min(ranked, key=lambda entry: entry[:2])[2] if ranked else None
+        if not ranked:
+            return "", []
+        _, doubts, opening = min(ranked, key=lambda r: (r[0], sum(map(_harm, r[1])), r[2].words))
+        return self._carry_on(opening), [r for r in dict.fromkeys(doubts) if _harm(r) > 1]
 
-    def caption(self, opening: Passage) -> str:
+    def _carry_on(self, opening: Passage) -> str:
         """Add to the opening whichever sentence tells most, until none tells anything."""
         chosen = [opening]
         while True:
@@ -107,10 +107,11 @@ class Drafts:
 
     def _trusts(self, claim: Claim, verdict: Verdict) -> bool:
         others = self._votes(claim) - 1
-        if verdict.answer == "no":
+        if verdict.answer == "no" and not _is_scenery(claim):
             return False
         if claim.type in LEAST_EVIDENCE and verdict.p_yes is not None:
-            return _log_odds(verdict.p_yes) + WITNESS * others >= LEAST_EVIDENCE[claim.type]
+            least = LEAST_EVIDENCE["scenery" if _is_scenery(claim) else claim.type]
+            return _log_odds(verdict.p_yes) + WITNESS * others >= least
         if verdict.answer == "yes" or claim.type == "lighting":
             return True
         if claim.type == "count":
@@ -122,10 +123,10 @@ class Drafts:
     def _votes(self, claim: Claim) -> int:
         """Count the drafts that hold all of the claim's words."""
         words = claim.noun if claim.type == "object" else claim.phrase
-        needed = _stems(claim.text if claim.type == "relation" else words)
+        needed = stems(claim.text if claim.type == "relation" else words)
         if claim.type == "relation" and (link := claim.text.split()[0]) not in _LOOSE_LINKS:
             needed |= {look_up(link).stem}
-        return max(1, sum(needed <= stems for stems in self._witnesses))
+        return max(1, sum(needed <= words for words in self._witnesses))
 
     def _worth(self, passage: Passage) -> float:
         """Rank an opening: what most drafts name is the subject."""
@@ -151,7 +152,7 @@ class Drafts:
         self, passage: Passage, chosen: Sequence[Passage], draft: list[list[Passage]]
     ) -> float:
         """Weigh what a passage would add; 0 if it repeats, contradicts or dangles."""
-        said, words = _stems(" ".join(p.text for p in chosen)), _stems(passage.text)
+        said, words = stems(" ".join(p.text for p in chosen)), stems(passage.text)
         if len(words - said) < LEAST_NEWS * len(words) or _is_stub(passage):
             return 0
         carries_on = passage.place > 0 and chosen[-1] in draft[passage.place - 1]
@@ -159,10 +160,14 @@ class Drafts:
             return 0
         if not self._has_room(passage, chosen):
             return 0
-        fresh = {c.key: c for c in passage.claims if not _stems(c.phrase) <= said}.values()
+        fresh = {c.key: c for c in passage.claims if not stems(c.phrase) <= said}.values()
         if all(claim.type == "relation" for claim in fresh):
             return 0
         return sum(_WORTH.get(claim.type, 0.25) for claim in fresh)
+
+
+def _harm(reason: Reason) -> int:
+    return {"omit": 20, "unseen": 5, "unchecked": 3}.get(reason.kind, 1)
 
 
 def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> bool:
@@ -176,6 +181,7 @@ def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> 
             return False
     if passage.place == 0 and not any(node.child("predicate") for node in passage.nouns):
         return False  # another opening, with no verb
+    first = next((noun for noun in passage.nouns if noun.visible), None)
     for noun in passage.nouns:
         if noun.head.tag != "NOUN" or not noun.visible:
             continue
@@ -186,7 +192,9 @@ def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> 
             needs_naming = noun.animate or (noun is passage.subject and not is_scenery)
             if needs_naming and noun.determiner.word == "the" and not (is_known or earlier):
                 return False
-        elif is_known or (_is_person(noun) and any(map(_is_person, known))):
+        elif (noun is first or noun.animate) and (
+            is_known or (_is_person(noun) and any(map(_is_person, known)))
+        ):
             return False  # it would bring in the same thing a second time
     return True
 
@@ -225,23 +233,18 @@ def _is_same(noun: Node, other: Node) -> bool:
     return one not in gendered and two not in gendered or one == "person"
 
 
+def _is_scenery(claim: Claim) -> bool:
+    """Small judges doubt floors, skies and hands that are there, and drafts seldom invent them."""
+    is_everywhere = look_up(claim.noun).kind == "body" or claim.noun in _SCENERY
+    return claim.type == "object" and is_everywhere
+
+
 def _is_person(noun: Node) -> bool:
     return noun.head.entry.kind == "person"
 
 
 def _is_stub(passage: Passage) -> bool:
     return passage.text.startswith("There ") and passage.words <= FEWEST_WORDS + 1
-
-
-def _stems(text: str) -> set[str]:
-    """Give the words that carry meaning, each in one form."""
-    entries = map(look_up, re.findall(r"[^\W_]+", text.lower().replace("grey", "gray")))
-    return {
-        entry.stem if entry.tag in ("VERB", "ING", "PART") else entry.singular
-        for entry in entries
-        if entry.tag not in ("DET", "BE", "CC", "POSS", "PRON", "TO", "AUX")
-        and entry.singular not in _EMPTY | _LOOSE_LINKS | {"there", "s"}
-    }
 
 
 def _log_odds(chance: float) -> float:
