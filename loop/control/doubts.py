@@ -54,7 +54,7 @@ def verdicts_of(reading: JudgedText) -> list[tuple[Claim, Verdict]]:
 def doubted_claims(reading: JudgedText, parsed: Parse, trusts: Trust) -> Iterator[Doubt]:
     """Yield every mention of a claim that is not trusted."""
     reasons = {
-        claim.key: unseen(claim) if verdict.answer == "no" else _unsure(claim.phrase)
+        claim.key: _reason(claim, verdict)
         for claim, verdict in verdicts_of(reading)
         if not trusts(claim, verdict)
     }
@@ -77,8 +77,7 @@ def unproven(reading: JudgedText, keep: Sequence[str]) -> Iterator[Doubt]:
         kinds = ("text",) if found["writing"] else ("relation", "attribute", "lighting")
         proofs = [claim.span for claim in passed if claim.type in kinds] + kept
         if not any(start < reach and found.start() < end for start, end in proofs):
-            words = _in_context(reading.text, found)
-            yield Doubt(Reason("unchecked", words, text=f"no judge confirms {words}"), found.start())
+            yield Doubt(_unchecked(_in_context(reading.text, found)), found.start())
 
 
 def omitted(text: str, terms: Sequence[str]) -> Iterator[Doubt]:
@@ -92,8 +91,16 @@ def omission(term: str) -> Reason:
     return Reason("omit", term, text=f"--omit {term}")
 
 
-def _unsure(phrase: str) -> Reason:
-    return Reason("unsure", phrase, text=f"the judge is unsure of {phrase}")
+def _reason(claim: Claim, verdict: Verdict) -> Reason:
+    if verdict.answer == "no":
+        return unseen(claim)
+    if verdict.answered:
+        return Reason("unsure", claim.phrase, text=f"the judge is unsure of {claim.phrase}")
+    return _unchecked(claim.phrase)
+
+
+def _unchecked(words: str) -> Reason:
+    return Reason("unchecked", words, text=f"no judge confirms {words}")
 
 
 def _last_word(claim: Claim) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from recap.audit.claims.claim import Claim
@@ -28,9 +29,11 @@ _OPENS_A_CLAUSE = word_set("with while which where as but all each its their inc
     "as well as",
 }
 _OPENS_A_PHRASE = word_set("with while near beside behind that who") | {"next to", "in front of"}
+_RUNS_ON = word_set("there he she it they one")
 _PRONOUNS = word_set("he she it they his her its their him them")
 _GRAMMAR = word_set("DET BE CC POSS PRON TO AUX PREP REL SUB")
 _EMPTY = word_set("visible present placed located positioned situated also there s")
+_SIDE = re.compile(r"(?:(?:placed|located|positioned) )?(?:on|to|towards) the (?:left|right)\b")
 _OPENS = re.compile(r"(?:An?|Two|Three|Four|Several) ")
 # These continue the sentence before them, whatever that was.
 _FOLLOWS_ON = re.compile(
@@ -47,9 +50,13 @@ class Passage:
     nouns: tuple[Node, ...]
     subject: Node | None
 
-    @property
+    @cached_property
     def words(self) -> int:
         return len(self.text.split())
+
+    @cached_property
+    def stems(self) -> set[str]:
+        return stems(self.text)
 
     @property
     def follows_on(self) -> bool:
@@ -186,9 +193,9 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
     tokens = sentence.tokens
     verbs = [verb.head for root in sentence.roots if (verb := root.child("predicate"))]
     verbs = verbs or [token for token in tokens if token.tag == "BE"]
+    verbs = [verb for verb in verbs[:1] if not _follows_a_comma(verb, tokens)]
     fronted = [n for node in sentence.phrases if node.role == "fronted" for n in node.subtree()]
-    earliest = max((n.tokens[-1].end for n in fronted[:1] if n.tokens), default=0)
-    earliest = max(earliest, verbs[0].end if verbs else 0)
+    earliest = max((token.end for token in (*verbs, *(n.head for n in fronted))), default=0)
     in_a_list = in_a_clause = False
     for at in range(1, len(tokens) - 2):
         last, token, rest = tokens[at - 1], tokens[at], tokens[at + 1 :]
@@ -196,6 +203,7 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
             continue
         if token.tag == "COMMA":
             opens = rest[0].word in _OPENS_A_CLAUSE or _is_verb_phrase(rest) or _is_aside(rest)
+            opens |= rest[1].tag == "BE" and rest[0].word in _RUNS_ON
             if opens or (rest[0].word == "and" and (not in_a_list or _has_verb(rest))):
                 if not in_a_list and last.tag in ("NOUN", "ADJ", "PRON", "QUOTE", "ADV"):
                     yield last.end
@@ -208,8 +216,17 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
             if last.tag == "NOUN" and not (in_a_list or in_a_clause):
                 yield last.end
             in_a_clause |= token.word in ("while", "that", "who") or rest[0].tag == "POSS"
+        elif _SIDE.match(" ".join(t.word for t in tokens[at : at + 4])):
+            if last.tag in ("NOUN", "ING") and not (in_a_list or in_a_clause):
+                yield last.end
         elif token.word in ("between", "both", "either"):
             in_a_clause = True
+
+
+def _follows_a_comma(verb: Token, tokens: Sequence[Token]) -> bool:
+    """Tell whether a verb is that of a run-on clause, as in "A cat on a mat, there is a ball"."""
+    at = tokens.index(verb) if verb in tokens else 0
+    return at > FEWEST_WORDS and tokens[at - 2].tag == "COMMA" and tokens[at - 1].word in _RUNS_ON
 
 
 def _is_verb_phrase(tokens: Sequence[Token]) -> bool:

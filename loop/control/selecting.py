@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from recap.audit.claims.claim import Claim
+from recap.audit.claims.parser import parse_claims
 from recap.captioning.captioner import Feedback
 from recap.loop.control.passages import without_terms
 from recap.loop.control.revision import Revision, Tools
-from recap.loop.control.selection import Drafts, Wanted
+from recap.loop.control.selection import Drafts, Wanted, without_leading_sides, worth_judging
 from recap.sample import Reason, Sample
 
 USUAL_WORDS = 64
@@ -31,9 +33,17 @@ class Selecting(Revision):
 
     async def review(self) -> None:
         wanted = self._wanted
-        tidy = (self._tidy(draft)[0] for draft in self.drafts)
+        tidy = (without_leading_sides(self._tidy(draft)[0]) for draft in self.drafts)
         texts = [without_terms(text, wanted.omit, wanted.keep)[0] for text in tidy]
-        self.first, *readings = await self._read(self._text, *texts)
+        runner, first = self._tools.runner, parse_claims(self._text, None, wanted.keep)
+        phrases = worth_judging(texts, wanted) | {claim.phrase for claim in first}
+        can_read = any(judge.spec.kind == "ocr" for judge in runner.trusted)
+
+        def is_asked(claim: Claim) -> bool:
+            return claim.phrase in phrases and (can_read or claim.type != "text")
+
+        every = [self._text, *texts]
+        self.first, *readings = await runner.read(self.sample, every, self._tools.journal, is_asked)
         self._choice = Drafts(readings, wanted)
 
     async def settle(self) -> None:

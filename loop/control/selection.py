@@ -21,21 +21,28 @@ from recap.text.units import units
 from recap.text.words import word_set
 
 # Chosen on labelled photos; docs/benchmarks/loop.md has the method.
-LEAST_EVIDENCE = {"object": 3.0, "attribute": 2.0, "scenery": 0.0}  # log-odds that the claim is true
-WITNESS = 0.7  # what each further draft that agrees adds to them
+LEAST_EVIDENCE = {"object": 3.0, "attribute": 1.2, "scenery": -0.5}  # log-odds that the claim is true
+WITNESS = 1.0  # what each further draft that agrees adds to them
 LEAST_NEWS = 0.4  # the share of a sentence's words that the caption must not hold yet
 
 _WORTH = {"object": 1.0, "attribute": 0.5}  # of a new claim; any other kind is worth 0.25
 _LOOSE_LINKS = word_set("in on at with near by of along around against across among surrounded")
 _SCENERY = word_set("wall floor ground sky ceiling surface road grass tree cloud room")
+_VAGUE = word_set("object item thing element detail area surface background")
+_OUTFITS = word_set("shirt t-shirt jersey uniform dress suit sweater top outfit clothes pajamas")
+_MOST_ALIKE = 2  # sentences that start with the same two words
 _POSTURES = word_set("standing sitting lying laying walking running flying parked driving")
 # Talk of the picture, guesses and stories: a small model's are seldom right, and never checked.
 _CHATTER = re.compile(
     r"\b(?:I|we|you|(?:the|this) (?:image|picture|photo\w*|frame|viewer|camera)|main subject"
     r"|overall|atmosphere|appears?|ready|about to|waiting|preparing to|trying|enjoying|due to"
     r"|which is|creating|adding|providing|giving|making|showcasing|written|text|words?|letters?"
-    r"|turned o(?:n|ff)|here is|in total|itself|(?:to|for) (?:be|a|an|\w+ing))\b|[:;(]",
+    r"|turned o(?:n|ff)|here(?: is|'s)|in total|itself|(?:to|for) (?:be|a|an|\w+ing))\b|[:;(]"
+    r"|(?<=[a-z], )(?<!ground, )(?:there|he|she|it|they|one) (?:is|are)\b",
     re.IGNORECASE,
+)
+_LEADING_SIDE = re.compile(
+    r"(?<=\. )(?:On|To) the (?:left|right)(?: side)?(?: of the(?: \w+){1,2}?)?,? t(?=here (?:is|are) )"
 )
 _ASIDE = Reason("filler", text="guesswork or talk of the picture")
 
@@ -50,6 +57,20 @@ class Wanted:
     omit: tuple[str, ...] = ()
     openings: tuple[str, ...] = ()  # not to start with
     phrases: tuple[str, ...] = ()  # not to hold
+
+
+def without_leading_sides(draft: str) -> str:
+    """Take "On the left," off a sentence that stands without it, since no judge can check it."""
+    return _LEADING_SIDE.sub("T", draft)
+
+
+def worth_judging(drafts: Sequence[str], wanted: Wanted) -> set[str]:
+    """Give the phrases of the claims that could reach the caption, so that no other is asked."""
+    phrases: set[str] = set()
+    for parsed in (parse(draft, wanted.keep) for draft in drafts):
+        for forms in passages(parsed, list(_plain_doubts(parsed, wanted))):
+            phrases |= {claim.phrase for form in forms[:1] for claim in form.claims}
+    return phrases
 
 
 class Drafts:
@@ -67,8 +88,9 @@ class Drafts:
     def best(self) -> tuple[str, list[Reason]]:
         """Give the caption, and the doubts that it holds if no opening was free of them."""
         firsts = (draft[0] for draft in self._drafts if draft)
-        if openings := [form for forms in firsts for form in forms if self._can_open(form)]:
-            return self._carry_on(max(openings, key=self._worth)), []
+        usable = (next(filter(self._can_open, forms), None) for forms in firsts)
+        if captions := [self._carry_on(opening) for opening in usable if opening]:
+            return _joined(max(captions, key=self._worth)), []
         ranked = [
             (not self._can_open(form), [d.reason for d in doubts if d.start < len(form.text)], form)
             for draft, doubts in zip(self._unchecked, self.doubts, strict=True)
@@ -78,40 +100,37 @@ class Drafts:
         if not ranked:
             return "", []
         _, doubts, opening = min(ranked, key=lambda r: (r[0], sum(map(_harm, r[1])), r[2].words))
-        return self._carry_on(opening), [r for r in dict.fromkeys(doubts) if _harm(r) > 1]
+        left = [reason for reason in dict.fromkeys(doubts) if _harm(reason) > 1]
+        return _joined(self._carry_on(opening)), left
 
-    def _carry_on(self, opening: Passage) -> str:
-        """Add to the opening whichever sentence tells most, until none tells anything."""
+    def _carry_on(self, opening: Passage) -> list[Passage]:
+        """Add whichever sentence tells most, first of the subject and then of the rest."""
         chosen = [opening]
-        while True:
-            offers = [
-                (news / math.sqrt(form.words + 10), form)
-                for draft in self._drafts
-                for forms in draft
-                for form in forms
+        offers = [(form, draft) for draft in self._drafts for forms in draft for form in forms]
+        on_topic = [offer for offer in offers if _shares_subject(offer[0], opening)]
+        for some in (on_topic, offers):
+            while gains := [
+                (news / math.sqrt(form.words + 20), form)
+                for form, draft in some
                 if (news := self._news(form, chosen, draft))
-            ]
-            if not offers:
-                return " ".join(passage.text for passage in chosen)
-            chosen.append(max(offers, key=lambda offer: offer[0])[1])
+            ]:
+                chosen.append(max(gains, key=lambda gain: gain[0])[1])
+        return chosen
 
     def _doubts(self, reading: JudgedText, parsed: Parse) -> Iterator[Doubt]:
         yield from doubted_claims(reading, parsed, self._trusts)
         yield from unproven(reading, self._wanted.keep)
-        yield from omitted(reading.text, self._wanted.omit)
-        yield from (Doubt(_ASIDE, found.start()) for found in _CHATTER.finditer(reading.text))
-        for sentence in parsed.sentences:
-            for token in sentence.tokens:
-                if token.word in WORDS["hedges"] or token.word in WORDS["negations"]:
-                    yield Doubt(_ASIDE, token.start)
+        yield from _plain_doubts(parsed, self._wanted)
 
     def _trusts(self, claim: Claim, verdict: Verdict) -> bool:
         others = self._votes(claim) - 1
-        if verdict.answer == "no" and not _is_scenery(claim):
+        if verdict.answer == "no":
             return False
         if claim.type in LEAST_EVIDENCE and verdict.p_yes is not None:
             least = LEAST_EVIDENCE["scenery" if _is_scenery(claim) else claim.type]
             return _log_odds(verdict.p_yes) + WITNESS * others >= least
+        if claim.type == "text":
+            return verdict.answer == "yes"
         if verdict.answer == "yes" or claim.type == "lighting":
             return True
         if claim.type == "count":
@@ -128,32 +147,36 @@ class Drafts:
             needed |= {look_up(link).stem}
         return max(1, sum(needed <= words for words in self._witnesses))
 
-    def _worth(self, passage: Passage) -> float:
-        """Rank an opening: what most drafts name is the subject."""
-        claims = {claim.key: claim for claim in passage.claims}.values()
-        return sum(_WORTH.get(claim.type, 0.25) * self._votes(claim) for claim in claims)
+    def _worth(self, caption: Sequence[Passage]) -> float:
+        """Rank a caption by what it tells, and by how many drafts agree with its opening."""
+        told = {claim.key: claim for passage in caption for claim in passage.claims}.values()
+        first = {claim.key: claim for claim in caption[0].claims}.values()
+        agreement = sum(_value(claim) * self._votes(claim) for claim in first)
+        return sum(map(_value, told)) + agreement / len(self._drafts)
 
     def _can_open(self, passage: Passage) -> bool:
         start = " ".join(units(passage.text)) + " "
         is_overused = any(start.startswith(f"{words} ") for words in self._wanted.openings)
         is_aside = passage.text.startswith(("In the background", "There "))
-        return not (is_overused or is_aside) and self._has_room(passage, [])
+        is_short = passage.words < min(FEWEST_WORDS, self._wanted.words)
+        return not (is_overused or is_aside or is_short) and self._has_room(passage, [])
 
     def _has_room(self, passage: Passage, chosen: Sequence[Passage]) -> bool:
         wanted, spelt = self._wanted, f" {' '.join(units(passage.text))} "
         return (
-            passage.words >= min(FEWEST_WORDS, wanted.words)
-            and sum(p.words for p in (*chosen, passage)) <= wanted.words
+            sum(p.words for p in (*chosen, passage)) <= wanted.words
             and not any(f" {phrase} " in spelt for phrase in wanted.phrases)
-            and wanted.fits(" ".join(p.text for p in (*chosen, passage)))
+            and wanted.fits(_joined([*chosen, passage]))
         )
 
     def _news(
         self, passage: Passage, chosen: Sequence[Passage], draft: list[list[Passage]]
     ) -> float:
         """Weigh what a passage would add; 0 if it repeats, contradicts or dangles."""
-        said, words = stems(" ".join(p.text for p in chosen)), stems(passage.text)
+        said, words = set[str]().union(*(p.stems for p in chosen)), passage.stems
         if len(words - said) < LEAST_NEWS * len(words) or _is_stub(passage):
+            return 0
+        if sum(p.text.split()[:2] == passage.text.split()[:2] for p in chosen) >= _MOST_ALIKE:
             return 0
         carries_on = passage.place > 0 and chosen[-1] in draft[passage.place - 1]
         if not _reads_on(passage, chosen, carries_on) or _contradicts(passage, chosen):
@@ -161,9 +184,34 @@ class Drafts:
         if not self._has_room(passage, chosen):
             return 0
         fresh = {c.key: c for c in passage.claims if not stems(c.phrase) <= said}.values()
-        if all(claim.type == "relation" for claim in fresh):
+        if not any(_value(claim) for claim in fresh if claim.type != "relation"):
             return 0
-        return sum(_WORTH.get(claim.type, 0.25) for claim in fresh)
+        return sum(map(_value, fresh))
+
+
+def _plain_doubts(parsed: Parse, wanted: Wanted) -> Iterator[Doubt]:
+    """Yield what goes whatever a judge would say."""
+    yield from omitted(parsed.caption, wanted.omit)
+    yield from (Doubt(_ASIDE, found.start()) for found in _CHATTER.finditer(parsed.caption))
+    for sentence in parsed.sentences:
+        for token in sentence.tokens:
+            if token.word in WORDS["hedges"] or token.word in WORDS["negations"]:
+                yield Doubt(_ASIDE, token.start)
+
+
+def _joined(chosen: Sequence[Passage]) -> str:
+    return " ".join(passage.text for passage in chosen)
+
+
+def _value(claim: Claim) -> float:
+    if claim.noun in _VAGUE:
+        return 0
+    return _WORTH["attribute"] if _is_scenery(claim) else _WORTH.get(claim.type, 0.25)
+
+
+def _shares_subject(passage: Passage, other: Passage) -> bool:
+    one, two = passage.subject, other.subject
+    return bool(one and two and _is_same(one.referent, two.referent))
 
 
 def _harm(reason: Reason) -> int:
@@ -187,7 +235,8 @@ def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> 
             continue
         is_known = any(_is_same(noun, other) for other in known)
         if noun.determiner.word == "the" or noun.determiner.tag == "POSS":
-            is_scenery = noun.head.entry.kind == "stuff" or noun.head.word in WORDS["places"]
+            word = noun.head.entry.singular
+            is_scenery = noun.head.entry.kind == "stuff" or word in WORDS["places"] | _SCENERY
             earlier = any(_is_same(noun, o) for o in passage.nouns[: passage.nouns.index(noun)])
             needs_naming = noun.animate or (noun is passage.subject and not is_scenery)
             if needs_naming and noun.determiner.word == "the" and not (is_known or earlier):
@@ -217,7 +266,7 @@ def _aspect(claim: Claim) -> str:
     if claim.type == "count":
         return "number"
     if first == "wearing":
-        return "outfit"
+        return "outfit" if claim.text.split()[-1] in _OUTFITS else ""
     if claim.type == "attribute" and not WORDS["colours"].isdisjoint(claim.text.split()):
         return "colour"
     return "posture" if first in _POSTURES else ""
@@ -244,7 +293,10 @@ def _is_person(noun: Node) -> bool:
 
 
 def _is_stub(passage: Passage) -> bool:
-    return passage.text.startswith("There ") and passage.words <= FEWEST_WORDS + 1
+    """Tell whether it only says that one thing exists, or hardly makes a sentence."""
+    if passage.text.startswith(("There ", "The background has ")):
+        return passage.words <= FEWEST_WORDS + 1
+    return passage.words < FEWEST_WORDS - passage.text.startswith("The ")
 
 
 def _log_odds(chance: float) -> float:
