@@ -73,6 +73,7 @@ class Models:
                 self.progress,
                 getattr(settings, "error_budget", 0.5),
                 settings.encoder,
+                underscores,
             )
             log.info("Captioner: %s. Policy: %s.", self.captioner, policy.name)
         return self._writers[policy.name, underscores]

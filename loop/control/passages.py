@@ -10,6 +10,7 @@ from recap.audit.claims.claim import Claim
 from recap.audit.claims.lexicon import look_up
 from recap.audit.claims.nodes import Node
 from recap.audit.claims.parser import statements
+from recap.audit.claims.statement import spell
 from recap.audit.claims.syntax import Parse, Sentence, parse
 from recap.audit.claims.tokens import Token
 from recap.loop.control.doubts import Doubt, omission
@@ -216,7 +217,7 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
             if last.tag == "NOUN" and not (in_a_list or in_a_clause):
                 yield last.end
             in_a_clause |= token.word in ("while", "that", "who") or rest[0].tag == "POSS"
-        elif _SIDE.match(" ".join(t.word for t in tokens[at : at + 4])):
+        elif _is_purpose(tokens[at:]) or _SIDE.match(spell(tokens[at : at + 4])):
             if last.tag in ("NOUN", "ING") and not (in_a_list or in_a_clause):
                 yield last.end
         elif token.word in ("between", "both", "either"):
@@ -232,6 +233,10 @@ def _follows_a_comma(verb: Token, tokens: Sequence[Token]) -> bool:
 def _is_verb_phrase(tokens: Sequence[Token]) -> bool:
     """Tell "holding a cup" and "surrounded by" from "running shoes" and "sliced bread"."""
     return tokens[0].tag in ("ING", "PART") and tokens[1].tag != "NOUN"
+
+
+def _is_purpose(tokens: Sequence[Token]) -> bool:
+    return (tokens[0].tag, tokens[1].tag) == ("TO", "VERB")
 
 
 def _is_aside(tokens: Sequence[Token]) -> bool:

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.lexicon import WORDS, look_up
@@ -30,6 +31,7 @@ _LOOSE_LINKS = word_set("in on at with near by of along around against across am
 _SCENERY = word_set("wall floor ground sky ceiling surface road grass tree cloud room")
 _VAGUE = word_set("object item thing element detail area surface background")
 _OUTFITS = word_set("shirt t-shirt jersey uniform dress suit sweater top outfit clothes pajamas")
+_BACKGROUND = "In the background"
 _MOST_ALIKE = 2  # sentences that start with the same two words
 _POSTURES = word_set("standing sitting lying laying walking running flying parked driving")
 # Talk of the picture, guesses and stories: a small model's are seldom right, and never checked.
@@ -41,6 +43,9 @@ _CHATTER = re.compile(
     r"|(?<=[a-z], )(?<!ground, )(?:there|he|she|it|they|one) (?:is|are)\b",
     re.IGNORECASE,
 )
+_EXISTS = re.compile(r"(?:(In the background,? )?[Tt]here (?:is|are)(?: also)?|The background has) ")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
+_WITNESSES_OF_A_NAME = 2
 _LEADING_SIDE = re.compile(
     r"(?<=\. )(?:On|To) the (?:left|right)(?: side)?(?: of the(?: \w+){1,2}?)?,? t(?=here (?:is|are) )"
 )
@@ -121,6 +126,9 @@ class Drafts:
         yield from doubted_claims(reading, parsed, self._trusts)
         yield from unproven(reading, self._wanted.keep)
         yield from _plain_doubts(parsed, self._wanted)
+        for name in _NAME.finditer(reading.text):
+            if sum(stems(name[0]) <= words for words in self._witnesses) < _WITNESSES_OF_A_NAME:
+                yield Doubt(_ASIDE, name.start())
 
     def _trusts(self, claim: Claim, verdict: Verdict) -> bool:
         others = self._votes(claim) - 1
@@ -157,7 +165,7 @@ class Drafts:
     def _can_open(self, passage: Passage) -> bool:
         start = " ".join(units(passage.text)) + " "
         is_overused = any(start.startswith(f"{words} ") for words in self._wanted.openings)
-        is_aside = passage.text.startswith(("In the background", "There "))
+        is_aside = passage.text.startswith((_BACKGROUND, "There "))
         is_short = passage.words < min(FEWEST_WORDS, self._wanted.words)
         return not (is_overused or is_aside or is_short) and self._has_room(passage, [])
 
@@ -194,8 +202,9 @@ def _plain_doubts(parsed: Parse, wanted: Wanted) -> Iterator[Doubt]:
     yield from omitted(parsed.caption, wanted.omit)
     yield from (Doubt(_ASIDE, found.start()) for found in _CHATTER.finditer(parsed.caption))
     for sentence in parsed.sentences:
-        for token in sentence.tokens:
-            if token.word in WORDS["hedges"] or token.word in WORDS["negations"]:
+        for token, following in pairwise(sentence.tokens):
+            is_purpose = token.tag == "TO" and following.tag == "VERB"
+            if is_purpose or token.word in WORDS["hedges"] or token.word in WORDS["negations"]:
                 yield Doubt(_ASIDE, token.start)
 
 
@@ -227,8 +236,8 @@ def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> 
         topic = chosen[-1].subject
         if not (meant and topic and _is_same(meant, topic.referent)):
             return False
-    if passage.place == 0 and not any(node.child("predicate") for node in passage.nouns):
-        return False  # another opening, with no verb
+    if passage.place == 0 and not passage.text.startswith(_BACKGROUND):
+        return False  # another opening tells of the subject again
     first = next((noun for noun in passage.nouns if noun.visible), None)
     for noun in passage.nouns:
         if noun.head.tag != "NOUN" or not noun.visible:
@@ -269,6 +278,8 @@ def _aspect(claim: Claim) -> str:
         return "outfit" if claim.text.split()[-1] in _OUTFITS else ""
     if claim.type == "attribute" and not WORDS["colours"].isdisjoint(claim.text.split()):
         return "colour"
+    if claim.type == "attribute" and claim.noun == "sky":
+        return "weather"
     return "posture" if first in _POSTURES else ""
 
 
@@ -279,7 +290,7 @@ def _is_same(noun: Node, other: Node) -> bool:
     if not (_is_person(noun) and _is_person(other)) or noun.plural != other.plural:
         return False
     gendered = WORDS["male"] | WORDS["female"]
-    return one not in gendered and two not in gendered or one == "person"
+    return gendered.isdisjoint((one, two)) or one == "person"
 
 
 def _is_scenery(claim: Claim) -> bool:
@@ -294,8 +305,8 @@ def _is_person(noun: Node) -> bool:
 
 def _is_stub(passage: Passage) -> bool:
     """Tell whether it only says that one thing exists, or hardly makes a sentence."""
-    if passage.text.startswith(("There ", "The background has ")):
-        return passage.words <= FEWEST_WORDS + 1
+    if bare := _EXISTS.match(passage.text):
+        return len(passage.text[bare.end() :].split()) <= 2 + (bare[1] is None)
     return passage.words < FEWEST_WORDS - passage.text.startswith("The ")
 
 

@@ -127,7 +127,7 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
         if writer:
             for sample in lacking:
                 sample.generated, sample.lead = True, style.lead(sample.key)
-            await self.caption(work, lacking, writer)
+            await self.caption(work, lacking, controller)
             failed = {sample.key: sample.error for sample in lacking if sample.error}
             result.skipped |= failed
             result.errors = Counter(error.partition(": ")[0] for error in failed.values())

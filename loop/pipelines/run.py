@@ -134,7 +134,7 @@ class RunPipeline(Pipeline[RunSettings, Shard]):
         if shard.retry:
             work.samples = await asyncio.to_thread(self._failed_before, shard, every)
         controller = await self.controller(models, writer, self.manifest.policy.rounds)
-        await self.caption(work, work.samples, writer)
+        await self.caption(work, work.samples, controller)
         others = (some for name, some in self._peers(shard).items() if name != shard.name)
         peers = {key: caption for some in others for key, caption in some.items()}
         outcome = await self.improve(work, controller, peers)

@@ -118,9 +118,12 @@ class Captioner:
     async def _draft(self, draft: Draft, key: str, image: bytes, round: int) -> str:
         """Ask once: a draft that fails is simply not there to choose from."""
         sampling = replace(draft.sampling, seed=self._draw(key, round, 0))
-        request = Request(self.policy.with_wishes(draft.prompt), image, sampling, draft.lead_in)
+        prompt = self.policy.with_wishes(draft.prompt)
+        request = Request(prompt, image, sampling, draft.lead_in or draft.opening)
         try:
-            return self._finish(await self.engine.generate(request), request, Fitter()).body
+            reply = await self.engine.generate(request)
+            reply = replace(reply, text=f"{draft.opening} {reply.text.lstrip()}")
+            return self._finish(reply, request, Fitter()).body
         except SampleError:
             return ""
 

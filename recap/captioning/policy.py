@@ -24,6 +24,7 @@ class Draft(msgspec.Struct, frozen=True):
     prompt: str
     sampling: Sampling
     lead_in: str = ""
+    opening: str = ""
 
 
 class Policy(msgspec.Struct, frozen=True):
@@ -46,7 +47,7 @@ class Policy(msgspec.Struct, frozen=True):
     def load(cls, settings: CaptionSettings, small: bool = False) -> Self:
         """Read the policy that the settings name. A `small` model follows only short prompts."""
         known = preset("policies")
-        built_in = [name for name in known if name != "custom"]
+        built_in = [name for name in known if name not in ("custom", "drafts")]
         name = settings.policy
         if name in built_in:
             source, values = template_source(name), known[name]
@@ -54,6 +55,7 @@ class Policy(msgspec.Struct, frozen=True):
             source, values = _read_template(Path(name), built_in), known["custom"]
             name = Path(name).name
         values = values | (values.get("small", {}) if small else {})
+        values["drafts"] = [known["drafts"][draft] for draft in values.get("drafts", ())]
         policy = msgspec.convert(values | {"name": name, "source": source, "small": small}, cls)
         changes = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
         changes = {key: value for key, value in changes.items() if value is not None}
@@ -69,7 +71,7 @@ class Policy(msgspec.Struct, frozen=True):
         policy = msgspec.structs.replace(
             policy,
             sampling=changed(sampling),
-            drafts=tuple(Draft(d.prompt, changed(d.sampling), d.lead_in) for d in policy.drafts),
+            drafts=tuple(msgspec.structs.replace(d, sampling=changed(d.sampling)) for d in policy.drafts),
             words=settings.words,
             omit=settings.omit,
             addition=(settings.instruction or "").strip(),
@@ -95,13 +97,15 @@ class Policy(msgspec.Struct, frozen=True):
             ) from None
 
     def with_wishes(self, prompt: str) -> str:
-        """Add --words, --omit and --instruction. A small model repeats what it is told to omit."""
-        if not (self.words or self.omit or self.addition):
+        """Add --words, --omit and --instruction.
+
+        A small model cannot count words, and repeats what it is told to omit.
+        """
+        words, omit = (None, ()) if self.small else (self.words, self.omit)
+        if not (words or omit or self.addition):
             return prompt
-        wishes = template("wishes").render(
-            words=self.words, omit=() if self.small else self.omit, instruction=self.addition
-        )
-        return f"{prompt}\n\n{wishes.strip()}".strip()
+        wishes = template("wishes").render(words=words, omit=omit, instruction=self.addition)
+        return f"{prompt}\n\n{wishes.strip()}"
 
 
 @lru_cache(maxsize=8)  # without hints, every image gets the same
