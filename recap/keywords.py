@@ -26,6 +26,9 @@ class _RunOutput(_Config, total=False):
 class _Caption(_Config, total=False):
     model: Name | None
     policy: Name | None
+    instruction: Name | None
+    omit: Name | Sequence[Name] | None
+    words: int | None
     hints: bool | None
     max_tokens: int | None
     temperature: float | None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from recap.audit.surface.threads import in_threads
 from recap.captioning.fitting import Fitter
+from recap.captioning.tags import uses_underscores
 from recap.data.files import is_same, location
 from recap.data.inputs import Inputs, is_folder
 from recap.data.memory import in_memory
@@ -105,6 +106,8 @@ def _output(sources: list[Source], settings: RunSettings) -> Output:
     if len(are_tables) > 1:
         raise UsageError("Parquet gets a Parquet copy, and other inputs shards: run them apart.")
     output = Output(root, tars=not (settings.captions_only or True in are_tables))
+    entries = (entry for source in sources if source.folder for entry in source.folder.entries)
+    output.underscores = uses_underscores(entry.caption or "" for entry in entries)
     output.check_is_ours()
     return output
 

@@ -88,7 +88,9 @@ class Controller:
         and a small one is fastest in large batches.
         """
         writer, judge = self.writer, self.runner.steering
-        return not writer or not (writer.policy.small or (judge and judge.spec.model != writer.model))
+        return not writer or not (
+            writer.policy.small or (judge and judge.spec.model != writer.model)
+        )
 
 
 class _Session:
@@ -169,7 +171,10 @@ class _Session:
             rival, reasons = rivals[sample], faults[sample].reasons
             kind = "selection" if _has_same_drafts(rival, self._best[sample]) else "recaption"
             if faults[sample].gives_way_to(found) and sample.change(
-                kind, rival.last.text, *reasons, round=number  # type: ignore[arg-type]
+                kind,
+                rival.last.text,
+                *reasons,
+                round=number,  # type: ignore[arg-type]
             ):
                 self._best[sample], sample.suggestions = rival, ()
         self._close_round(len(faults))
@@ -237,7 +242,9 @@ class _Session:
         captions = [reading.text for reading in readings.values()]
         is_ours = rules.profile == "lora" and any(sample.generated for sample in own)
         fused = fused_wording(captions, _lead(readings)) if is_ours else {}
-        return judged, Flagger(captions, judged, rules.budget, _lead(readings), rules.profile, fused)
+        return judged, Flagger(
+            captions, judged, rules.budget, _lead(readings), rules.profile, fused
+        )
 
     def _verdicts(self, readings: Mapping[Sample, JudgedText]) -> list[dict[str, Any]]:
         rules = self._rules
@@ -254,7 +261,9 @@ async def _revise(revision: Revision) -> None:
 
 
 def _has_same_drafts(one: Revision, other: Revision) -> bool:
-    return isinstance(one, Selecting) and isinstance(other, Selecting) and one.drafts == other.drafts
+    return (
+        isinstance(one, Selecting) and isinstance(other, Selecting) and one.drafts == other.drafts
+    )
 
 
 def _omit(sample: Sample, terms: Sequence[str]) -> None:

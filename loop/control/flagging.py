@@ -182,7 +182,9 @@ def _is_wording(word: str) -> bool:
     if word in WORDS["framing_verbs"] or entry.stem in WORDS["empty_verbs"]:
         return True
     is_thing = entry.tag == "NOUN" and entry.kind in (*VISIBLE, "") and word not in WORDS["lights"]
-    return not (is_thing or entry.tag in ("VERB", "ING", "PART", "NAME") or word in WORDS["colours"])
+    return not (
+        is_thing or entry.tag in ("VERB", "ING", "PART", "NAME") or word in WORDS["colours"]
+    )
 
 
 def _grams(window: Gram, size: int) -> list[Gram]:

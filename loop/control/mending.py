@@ -11,8 +11,7 @@ from recap.loop.control.doubts import unseen
 from recap.loop.control.passages import stems
 from recap.loop.control.revision import Revision
 from recap.loop.edits.claims import remove_claims
-from recap.loop.edits.reasons import HEDGE
-from recap.loop.edits.text import LONGEST_CAPTION, edit_text
+from recap.loop.edits.text import HEDGE, LONGEST_CAPTION, edit_text
 from recap.text.faults import faults_of
 from recap.text.literals import term_pattern, trainer_syntax
 from recap.text.structure import json_strings
@@ -82,7 +81,9 @@ class Mending(Revision):
             return
         [reading] = await self._read(window(bare, MOST_WORDS))
         judged = zip(reading.claims, reading.verdicts or (), strict=False)
-        sure = [c.phrase for c, v in judged if v.answer == "yes" and (v.p_yes or 0) >= SURE_OF_A_GUESS]
+        sure = [
+            c.phrase for c, v in judged if v.answer == "yes" and (v.p_yes or 0) >= SURE_OF_A_GUESS
+        ]
 
         def edit(caption: str) -> str:
             return edit_text(caption, sample.keep, confirmed=sure)[0]

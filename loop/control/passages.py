@@ -200,6 +200,7 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
     in_a_list = in_a_clause = False
     for at in range(1, len(tokens) - 2):
         last, token, rest = tokens[at - 1], tokens[at], tokens[at + 1 :]
+        in_a_clause |= token.word in ("between", "both", "either")
         if last.end <= earliest:
             continue
         if token.tag == "COMMA":
@@ -218,10 +219,9 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
                 yield last.end
             in_a_clause |= token.word in ("while", "that", "who") or rest[0].tag == "POSS"
         elif _is_purpose(tokens[at:]) or _SIDE.match(spell(tokens[at : at + 4])):
-            if last.tag in ("NOUN", "ING") and not (in_a_list or in_a_clause):
+            can_end = last.tag in ("NOUN", "ING") and not (in_a_list or in_a_clause)
+            if can_end:
                 yield last.end
-        elif token.word in ("between", "both", "either"):
-            in_a_clause = True
 
 
 def _follows_a_comma(verb: Token, tokens: Sequence[Token]) -> bool:

@@ -122,6 +122,8 @@ class Rewriting(Revision):
             return False
         if new.verdicts and any(verdict.answer == "failed" for verdict in new.verdicts):
             return False  # it may hold anything
-        return len(rival.left) < len(draft.left) or new.supported > old.supported or (
-            bool(draft.dropped) and not rival.dropped
+        return (
+            len(rival.left) < len(draft.left)
+            or new.supported > old.supported
+            or (bool(draft.dropped) and not rival.dropped)
         )

@@ -22,7 +22,11 @@ from recap.text.units import units
 from recap.text.words import word_set
 
 # Chosen on labelled photos; docs/benchmarks/loop.md has the method.
-LEAST_EVIDENCE = {"object": 3.0, "attribute": 1.2, "scenery": -0.5}  # log-odds that the claim is true
+LEAST_EVIDENCE = {
+    "object": 3.0,
+    "attribute": 1.2,
+    "scenery": -0.5,
+}  # in log-odds
 WITNESS = 1.0  # what each further draft that agrees adds to them
 LEAST_NEWS = 0.4  # the share of a sentence's words that the caption must not hold yet
 
@@ -43,11 +47,14 @@ _CHATTER = re.compile(
     r"|(?<=[a-z], )(?<!ground, )(?:there|he|she|it|they|one) (?:is|are)\b",
     re.IGNORECASE,
 )
-_EXISTS = re.compile(r"(?:(In the background,? )?[Tt]here (?:is|are)(?: also)?|The background has) ")
+_EXISTS = re.compile(
+    r"(?:(In the background,? )?[Tt]here (?:is|are)(?: also)?|The background has) "
+)
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _WITNESSES_OF_A_NAME = 2
 _LEADING_SIDE = re.compile(
-    r"(?<=\. )(?:On|To) the (?:left|right)(?: side)?(?: of the(?: \w+){1,2}?)?,? t(?=here (?:is|are) )"
+    r"(?<=\. )(?:On|To) the (?:left|right)(?: side)?(?: of the(?: \w+){1,2}?)?,? "
+    r"t(?=here (?:is|are) )"
 )
 _ASIDE = Reason("filler", text="guesswork or talk of the picture")
 

@@ -40,7 +40,7 @@ class Writer:
         journal: Journal,
         then: Callable[[Sample], Awaitable[None]] | None = None,
     ) -> None:
-        """Give each sample that has no caption one, or else an error. `then` follows each at once."""
+        """Give each sample that has no caption one, or an error. `then` follows at once."""
         model_failures = 0
 
         async def one(sample: Sample) -> None:

@@ -115,6 +115,8 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
         if self._needs_writer(samples):
             writer = await models.writer(await models.policy(style.caption_settings))
             result.captioner = models.captioner
+        elif settings.judge in ((), ("auto",)) and (await models.runner()).steering:
+            writer = await models.writer(await models.policy(settings))  # to offer rewrites
         rounds = DEFAULT_ROUNDS if settings.rounds is None else settings.rounds
         controller = await self.controller(models, writer, rounds)
         if (steering := controller.runner.steering) and models.panel:

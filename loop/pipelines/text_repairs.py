@@ -56,7 +56,9 @@ def protect(
     lead = lora.lead_words if lora else (*settings.trigger, *settings.class_word)
     terms = (*lead, *settings.fuse, *(c.trigger for c in (folder.concepts if folder else ())))
     # The user's word outranks an inference.
-    unwanted = {term.lower() for term in (*settings.drop, *dict(settings.replacements))}
+    unwanted = {
+        term.lower() for term in (*settings.drop, *settings.omit, *dict(settings.replacements))
+    }
     keep = tuple({term: None for term in terms if term and term.lower() not in unwanted})
     for sample in samples:
         sample.keep = keep
@@ -78,7 +80,7 @@ def tidy(
     for sample in samples if folder else ():
         if folder and folder.by_key[sample.key].has("bom") and sample.allows(BOM):
             sample.changes += (Change("text", sample.caption, sample.caption, (BOM,)),)
-    dropped = {term: _drop(samples, term) for term in settings.drop}
+    dropped = {term: _drop(samples, term) for term in (*settings.drop, *settings.omit)}
     for old, new in settings.replacements:
         _replace(samples, old, new)
     for sample in _with_fixable_faults(samples, settings.budget):

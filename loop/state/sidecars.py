@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from recap.captioning.tags import uses_underscores
 from recap.data.files import remove_tree, write_whole
 from recap.data.folders import Concept
 from recap.data.folders.entries import BAD_NAME
@@ -44,6 +45,7 @@ class Sidecars(Output):
         self.page = path / STATE / self.page.name
         self.folder_size = len(folder.entries)
         self.lead_words = {word for concept in folder.concepts for word in _words(concept)}
+        self.underscores = uses_underscores(entry.caption or "" for entry in folder.entries)
         self._overwrite = settings.overwrite
         self._stamps: dict[str, str] = {}  # of each image, when its shard was opened
         self._layout = layout_of(self._history, settings, recursive=True)

@@ -93,7 +93,9 @@ class Captioner:
         if fitter.room:  # a few tokens more, to see whether the last phrase was whole
             sampling = replace(sampling, max_tokens=min(sampling.max_tokens, fitter.room + 4))
         room = int((fitter.room or sampling.max_tokens) * WORDS_PER_TOKEN)
-        prompt = policy.with_wishes(policy.instruction(hint, min(policy.words or USUAL_WORDS, room)))
+        prompt = policy.with_wishes(
+            policy.instruction(hint, min(policy.words or USUAL_WORDS, room))
+        )
         # A small model repeats whatever it is told to avoid, so it gets only the new sampling.
         if feedback and not policy.small:
             advice = template("feedback").render(msgspec.structs.asdict(feedback))

@@ -71,7 +71,9 @@ class Policy(msgspec.Struct, frozen=True):
         policy = msgspec.structs.replace(
             policy,
             sampling=changed(sampling),
-            drafts=tuple(msgspec.structs.replace(d, sampling=changed(d.sampling)) for d in policy.drafts),
+            drafts=tuple(
+                msgspec.structs.replace(d, sampling=changed(d.sampling)) for d in policy.drafts
+            ),
             words=settings.words,
             omit=settings.omit,
             addition=(settings.instruction or "").strip(),

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from recap.text.endings import is_tag_list
 
+_SAMPLE = 1000  # captions
 _JOINT = re.compile(r"(?<=[^\W_]{2})_(?=[\w(\\])|(?<=\w)_(?=[^\W_]{2})")  # not in ^_^ or o_o
 
 
 def uses_underscores(captions: Iterable[str]) -> bool:
     """Tell whether most tags of several words in these captions are joined by underscores."""
-    tags = [tag.strip() for text in captions if is_tag_list(text) for tag in text.split(",")]
+    lists = filter(is_tag_list, islice(filter(None, captions), _SAMPLE))
+    tags = [tag.strip() for text in lists for tag in text.split(",")]
     return sum(bool(_JOINT.search(tag)) for tag in tags) > sum(" " in tag for tag in tags)
 
 

@@ -23,7 +23,7 @@ class CaptionSettings:
     ] = None
     omit: Annotated[
         tuple[str, ...],
-        about("A trait or style that new captions must not name, so the trigger owns it.", "TERM"),
+        about("A trait or style that no caption may name, so that the trigger owns it.", "TERM"),
     ] = ()
     words: Annotated[
         Annotated[int, Meta(ge=3, le=1000)] | None, about("How many words to aim for.")

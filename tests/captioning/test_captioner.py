@@ -84,7 +84,7 @@ def test_a_reply_that_ran_out_of_tokens_is_cut_back_and_that_is_recorded():
 
 def test_a_small_model_is_led_past_its_frame_but_not_under_the_naive_policy():
     engine = Replies(" two dogs on a beach.", "The image shows a dog.")
-    assert write(engine, small=True).body == "Two dogs on a beach."
+    assert write(engine, small=True, rounds=0).body == "Two dogs on a beach."
     assert write(engine, small=True, policy="naive").body == "The image shows a dog."
     assert [bool(request.prefill) for request in engine.requests] == [True, False]
     naive = engine.requests[1].sampling

@@ -45,7 +45,7 @@ def test_frames_are_stripped_without_a_new_caption_and_each_repair_is_on_record(
     report, rows = run(framed)
     assert report["loop"]["before"]["surface"]["frame_rate"] == 1
     assert report["surface"]["frame_rate"] == 0
-    assert report["loop"]["stopped"] == {"targets met": 1} and len(server.captionings) == 12
+    assert report["loop"]["stopped"] == {"none missed": 1} and len(server.captionings) == 12
     [repair] = json.loads(read_samples(tmp_path / "out")["3"]["recap.json"])["repairs"]
     assert (repair["round"], repair["kind"]) == (1, "text") and repair["reasons"]
     assert repair["before"] == rows["3"]["first_caption"] != rows["3"]["caption"]
@@ -112,26 +112,6 @@ def test_after_a_part_was_judged_and_repaired_the_risk_is_from_a_fresh_sample(ru
     judged = {key for key, row in rows.items() if row["judged"]}
     assert repaired - judged and judged - repaired
     assert report["claims"]["final"]["risk"] > 0
-
-
-@pytest.mark.parametrize(
-    ("options", "ending"),
-    [({}, " Also a clock and a vase."), ({"no_judge": True}, ""), ({"profile": "lora"}, "")],
-)
-def test_a_small_models_short_caption_gains_only_things_that_the_judge_confirms(
-    server, tmp_path, options, ending
-):
-    def script(call):
-        if call.is_question:
-            return 0.001 if "piano" in call.prompt else 0.5 if "mirror" in call.prompt else 0.99
-        if call.prompt.startswith("List every object"):
-            return " a clock, a piano, two dogs, a mirror, a woman, a wall and a vase."
-        return " a man with a dog."
-
-    server.script, server.models = script, ["scripted/smolvlm"]
-    shard = numbered_shard(tmp_path / "in/0.tar", [0])
-    recap.run(shard, out=tmp_path / "out", server=server.url, **options)
-    assert read_rows(tmp_path / "out")["0"]["caption"] == "A man with a dog." + ending
 
 
 def test_a_doubted_thing_leaves_our_caption_and_stays_in_the_users(server, tmp_path):

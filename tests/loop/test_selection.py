@@ -1,0 +1,146 @@
+"""Choosing a caption from a small model's drafts, and trimming a text without building any."""
+
+import random
+
+import pytest
+from support.shards import numbered_shard, read_rows
+
+import recap
+from recap.audit.claims.parser import parse_claims
+from recap.audit.claims.syntax import parse
+from recap.audit.judges.judged import JudgedText
+from recap.audit.judges.verdict import ABSTAINED, Verdict
+from recap.loop.control.doubts import doubted_claims, judge_allows
+from recap.loop.control.passages import without_doubts
+from recap.loop.control.selection import Drafts, Wanted
+from recap.text.endings import sentences_of
+
+MAN = "A man in a red coat is standing in a field."
+
+
+def judged(text, absent=(), p_yes=0.99):
+    def verdict(claim):
+        if claim.type not in ("object", "attribute"):
+            return ABSTAINED
+        is_absent = any(word in claim.phrase for word in absent)
+        return Verdict("no", 0.01) if is_absent else Verdict("yes", p_yes)
+
+    claims = parse_claims(text, None)
+    return JudgedText(text, claims, [verdict(claim) for claim in claims])
+
+
+def choose(*drafts, absent=(), p_yes=0.99, words=64, **wanted):
+    readings = [judged(draft, absent, p_yes) for draft in drafts]
+    return Drafts(readings, Wanted(words, lambda _: True, **wanted)).best()[0]
+
+
+def trim(text, *absent):
+    parsed = parse(text)
+    return without_doubts(parsed, list(doubted_claims(judged(text, absent), parsed, judge_allows)))
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "There is a wooden fence along the field.",
+        "He is holding a long stick.",
+        "The sky is cloudy.",
+    ],
+)
+def test_a_verified_sentence_that_adds_something_joins_the_opening(sentence):
+    other = f"A man is standing in a field. {sentence}"
+    assert choose(MAN, other, other) == f"{MAN} {sentence}"
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "A unicorn is grazing near a wooden fence.",
+        "The man has a blue coat on his shoulders.",
+        "A man in a hat is near the fence.",
+        "The woman is near a wooden fence.",
+        "The other one is near a wooden fence.",
+        "There is a fence.",
+        "In the background, there is a fence.",
+        "A wooden fence is to the left of the man.",
+        "The man is looking at a wooden fence.",
+        'A wooden sign reads "Blue Moon Diner".',
+        "There are five goats near a wooden fence.",
+        "The fence might be a wooden gate.",
+        "The mountains of Peru rise over the field.",
+    ],
+)
+def test_what_is_false_repeated_contradictory_dangling_or_unchecked_is_left_out(sentence):
+    assert choose(MAN, f"A man is standing in a field. {sentence}", absent=["unicorn"]) == MAN
+
+
+def test_other_drafts_vouch_for_what_the_judge_only_leans_to():
+    bare, more = "A man is standing in a field.", "There is a bucket near the man."
+    assert "bucket" not in choose(f"{bare} {more}", bare, bare, p_yes=0.8)
+    assert "bucket" in choose(f"{bare} {more}", f"{bare} {more}", f"{bare} {more}", p_yes=0.8)
+
+
+def test_another_opening_is_taken_when_one_is_overused_or_too_long():
+    other = "A farmer is standing in a field."
+    assert choose(MAN, other) == MAN
+    assert choose(MAN, other, openings=("a man in",)) == choose(MAN, other, words=8) == other
+
+
+@pytest.mark.parametrize(
+    ("text", "trimmed"),
+    [
+        ("A man standing in a field with a herd of goats.", "A man standing in a field."),
+        ("A man sits on a bench, while a goat eats hay.", "A man sits on a bench."),
+        (f"{MAN} A goat eats hay. It is white. The sky is blue.", f"{MAN} The sky is blue."),
+        (f"{MAN} Two goats eat hay. One is white.", MAN),
+        (f"{MAN} A pen holds a cow, a goat, and a hen.", MAN),
+        (f"{MAN} The old farmer by the barn, holding a goat, is smiling.", MAN),
+        (f"{MAN} A hen stands between a cow and a goat.", MAN),
+        ("A goat stands on a rock. It is white.", "A goat stands on a rock."),
+        ("man, field, goat, red coat", "man, field, red coat"),
+    ],
+)
+def test_only_tags_trailing_clauses_and_sentences_are_dropped(text, trimmed):
+    assert trim(text, "goat") == trimmed
+
+
+def test_every_sentence_of_a_caption_is_the_start_of_one_that_the_model_wrote():
+    things = ["dog", "bench", "kite", "lamp", "bucket", "horse", "boat", "ladder"]
+    shapes = [
+        "A {} is standing near a {}, with a {} behind it.",
+        "There is a {} next to a {} and a {}.",
+        "The {} is red, while a {} leans on a {}.",
+        "It is beside a {}, a {}, and a {}.",
+    ]
+    for seed in range(40):
+        pick = random.Random(seed)
+        drafts = [
+            " ".join(
+                s.format(*pick.sample(things, 3)) for s in [shapes[0], *pick.sample(shapes, 2)]
+            )
+            for _ in range(3)
+        ]
+        absent = pick.sample(things, 2)
+        written = [sentence for draft in drafts for sentence in sentences_of(draft)]
+        for caption in (choose(*drafts, absent=absent), trim(drafts[0], *absent)):
+            first, *rest = sentences_of(caption)
+            assert all(any(w.startswith(s[:-1]) for w in written) for s in (first, *rest))
+            assert not any(word in sentence for word in absent for sentence in rest)
+
+
+@pytest.mark.parametrize(("options", "requests"), [({}, 7), ({"rounds": 0}, 1)])
+def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, requests):
+    def script(call):
+        if call.is_question:
+            return 0.001 if "piano" in call.prompt else 0.999
+        if call.prompt == "Describe the background.":
+            return " there is a wooden fence near a barn."
+        return 400 if "every object" in call.prompt else " a man with a dog, next to a piano."
+
+    server.script, server.models = script, ["scripted/smolvlm"]
+    shard = numbered_shard(tmp_path / "in/0.tar", [0])
+    recap.run(shard, out=tmp_path / "out", server=server.url, profile="lora", **options)
+    chosen = "A man with a dog. In the background, there is a wooden fence near a barn."
+    expected = "A man with a dog, next to a piano." if options else chosen
+    assert read_rows(tmp_path / "out")["0"]["caption"] == expected
+    assert len({call.body["seed"] for call in server.captionings}) == requests
