@@ -27,7 +27,7 @@ from recap.loop.control.rounds import Round, Trace
 from recap.loop.control.selecting import Selecting
 from recap.loop.control.writer import Writer
 from recap.loop.state.journal import Journal
-from recap.sample import Sample
+from recap.sample import ChangeKind, Sample
 
 Stop = Literal["targets met", "none missed", "no judge", "no gain", "round limit"]
 LEAST_GAIN = 0.1  # of what was still wrong; a round that gains less is the last
@@ -169,12 +169,10 @@ class _Session:
         await self._in_steps("Recaptioning", rivals, list(faults), begin)
         for sample, found in blame.faults(rivals).items():
             rival, reasons = rivals[sample], faults[sample].reasons
-            kind = "selection" if _has_same_drafts(rival, self._best[sample]) else "recaption"
+            is_rechosen = _has_same_drafts(rival, self._best[sample])
+            kind: ChangeKind = "selection" if is_rechosen else "recaption"
             if faults[sample].gives_way_to(found) and sample.change(
-                kind,
-                rival.last.text,
-                *reasons,
-                round=number,  # type: ignore[arg-type]
+                kind, rival.last.text, *reasons, round=number
             ):
                 self._best[sample], sample.suggestions = rival, ()
         self._close_round(len(faults))

@@ -18,6 +18,7 @@ _SIDE = (
     r"\b(?:(?:the|its|his|her|their|far|upper|lower|top|bottom)[ -](?:left|right)\b(?! angle)"
     r"|(?:facing|faces|from|turn\w*|point\w*) (?:left|right)\b)"
 )
+_SIDES = re.compile(r"\b(?:left|right)\b")
 _GAZE = (
     r"\b(?:(?:look|gaz|star|glanc|peer)(?:e|s|es|ing)? (?:\w+ly |straight |up |down |back )?"
     r"(?:at|towards?|into|away|off|out|ahead|to)\b|gaze\b|eye contact"
@@ -25,7 +26,7 @@ _GAZE = (
 )
 _WRITING = r"[\"“][^\"“”]{1,300}[\"”]|\b(?:that|which) (?:reads|says)\b"
 # Models often get these wrong, so they stand only where a judge has confirmed them.
-_NEEDS_PROOF = re.compile(f"{_SIDE}|{_GAZE}|(?P<writing>{_WRITING})", re.IGNORECASE)
+_NEEDS_PROOF = re.compile(f"(?P<side>{_SIDE})|{_GAZE}|(?P<writing>{_WRITING})", re.IGNORECASE)
 
 
 class Doubt(NamedTuple):
@@ -70,12 +71,8 @@ def unproven(reading: JudgedText, keep: Sequence[str]) -> Iterator[Doubt]:
     passed = [c for c, verdict in verdicts_of(reading) if verdict.answer in ("yes", "failed")]
     kept = [place for term in keep for place in find_mentions(reading.text, term)]
     for found in _NEEDS_PROOF.finditer(reading.text):
-        if found["writing"] and not found[0].endswith(('"', "”")):
-            reach = found.end() + 3  # the words that follow "that reads"
-        else:
-            reach = found.end()
-        kinds = ("text",) if found["writing"] else ("relation", "attribute", "lighting")
-        proofs = [claim.span for claim in passed if claim.type in kinds] + kept
+        reach = found.end() + 3  # to the quotation after "that reads"
+        proofs = [claim.span for claim in passed if _speaks_of(claim, found)] + kept
         if not any(start < reach and found.start() < end for start, end in proofs):
             yield Doubt(_unchecked(_in_context(reading.text, found)), found.start())
 
@@ -89,6 +86,15 @@ def omitted(text: str, terms: Sequence[str]) -> Iterator[Doubt]:
 
 def omission(term: str) -> Reason:
     return Reason("omit", term, text=f"--omit {term}")
+
+
+def _speaks_of(claim: Claim, found: re.Match[str]) -> bool:
+    """Tell whether the question that a judge was asked holds the doubtful words."""
+    if found["writing"]:
+        return claim.type == "text"
+    if found["side"]:  # "a left hand" says nothing of what that hand does
+        return claim.type in ("relation", "lighting") and bool(_SIDES.search(claim.text))
+    return found[0][:3].lower() in claim.text
 
 
 def _reason(claim: Claim, verdict: Verdict) -> Reason:

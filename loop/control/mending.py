@@ -18,7 +18,6 @@ from recap.text.structure import json_strings
 
 MOST_WORDS = 512  # judged; no text encoder reads further
 MOST_CLAIMS = 24  # of one caption, that get an edit or a suggestion
-MOST_REWRITES = 3
 SURE_OF_A_GUESS = 0.9
 
 
@@ -28,41 +27,39 @@ class Mending(Revision):
     async def review(self) -> None:
         sample = self.sample
         self._stuck: list[Claim] = []  # rejected, with no clean edit
-        self._rewrites: dict[Claim, str] = {}
+        self._removable: list[Claim] = []
+        self._rewrite: str | None = None
         self.first = await self._reading()
         edited, reasons = edit_text(sample.caption, sample.keep)
         sample.change("text", edited, *reasons)
         self.last = await self._reading()
-        if len(sample.caption) > LONGEST_CAPTION:
+        if len(sample.caption) > LONGEST_CAPTION:  # each edit would parse all of it
+            self._stuck = _things_first(self.last.rejected())
             return
         await self._unhedge()
         for claim in _things_first(self.last.rejected(only_firmly=True)):
             sample.change("claims", self._without(claim, sample.caption), unseen(claim))
         self.last = await self._reading()
         for claim in _things_first(self.last.rejected()):
-            if self._without(claim, sample.caption) != sample.caption:
-                sample.suggest(unseen(claim), partial(self._without, claim))
-            elif sample.allows(unseen(claim)):
-                self._stuck.append(claim)
+            if sample.allows(unseen(claim)):
+                has_edit = self._without(claim, sample.caption) != sample.caption
+                (self._removable if has_edit else self._stuck).append(claim)
 
     async def write(self) -> None:
+        """Ask for one rewrite at most, since it holds for one wording only."""
         writer, sample = self._tools.writer, self.sample
         is_prose = "\n" not in sample.caption and json_strings(sample.caption) is None
-        if writer and not writer.policy.small and is_prose and sample.caption == self.last.text:
-            for claim in self._stuck[:MOST_REWRITES]:
-                if text := await writer.correct(sample, claim.phrase, self._tools.journal):
-                    self._rewrites[claim] = text
+        can_rewrite = is_prose and sample.caption.strip() == self.last.text.strip()
+        if self._stuck and can_rewrite and writer and not writer.policy.small:
+            self._rewrite = await writer.correct(sample, self._stuck[0].phrase, self._tools.journal)
 
     async def settle(self) -> None:
         sample = self.sample
-        for claim in self._stuck:
-            text = self._rewrites.get(claim)
-            if text and await self._only_lacks(claim, text):
-                sample.suggest(unseen(claim), _replacing(sample.caption, text))
-            else:
-                self.unmended.append(unseen(claim))
-        if len(sample.caption) > LONGEST_CAPTION:
-            self.unmended += map(unseen, _things_first(self.last.rejected()))
+        if self._rewrite and await self._only_lacks(self._stuck[0], self._rewrite):
+            sample.suggest(unseen(self._stuck.pop(0)), _replacing(sample.caption, self._rewrite))
+        for claim in self._removable:
+            sample.suggest(unseen(claim), partial(self._without, claim))
+        self.unmended = [unseen(claim) for claim in self._stuck]
 
     async def _reading(self) -> JudgedText:
         [reading] = await self._read(window(self.sample.caption[:LONGEST_CAPTION], MOST_WORDS))

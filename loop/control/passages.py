@@ -106,9 +106,11 @@ def without_doubts(parsed: Parse, doubts: Sequence[Doubt]) -> str:
     """
     if not (doubts and parsed.sentences):
         return parsed.caption
-    wholes, forms = passages(parsed, ()), passages(parsed, doubts)
     if parsed.is_tag_list:
-        return ", ".join(tags[0].text for tags in forms if tags) or parsed.caption
+        tags = re.finditer(r"[^,]+", parsed.caption)
+        clean = (t[0] for t in tags if not any(t.start() <= d.start < t.end() for d in doubts))
+        return ",".join(clean).strip() or parsed.caption
+    wholes, forms = passages(parsed, ()), passages(parsed, doubts)
     kept = _coherent(wholes, forms)
     if not forms[0]:
         words = sum(passage.words for passage in kept)
@@ -205,6 +207,7 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
             continue
         if token.tag == "COMMA":
             opens = rest[0].word in _OPENS_A_CLAUSE or _is_verb_phrase(rest) or _is_aside(rest)
+            opens |= rest[0].word in _OPENS_A_PHRASE
             opens |= rest[1].tag == "BE" and rest[0].word in _RUNS_ON
             if opens or (rest[0].word == "and" and (not in_a_list or _has_verb(rest))):
                 if not in_a_list and last.tag in ("NOUN", "ADJ", "PRON", "QUOTE", "ADV"):

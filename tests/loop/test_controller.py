@@ -74,7 +74,7 @@ def test_only_captions_with_an_overused_opening_are_recaptioned_and_told_so(run,
     assert 12 < len(again) < 24 and all(call.number < 24 for call in again)
     assert all('"a tall man"' in call.prompt for call in again)
     assert report["surface"]["opening_collision"] < 0.03
-    assert report["loop"]["stopped"] == {"targets met": 1}
+    assert report["loop"]["stopped"] == {"none missed": 1}
     assert sum(bool(row["repairs"]) for row in rows.values()) == len(again)
 
 

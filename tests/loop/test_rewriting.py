@@ -117,7 +117,7 @@ def test_an_images_requests_follow_each_other(server, tmp_path):
     shard = numbered_shard(tmp_path / "in/0.tar", range(6))
     recap.run(shard, out=tmp_path / "out", server=server.url, profile="lora", concurrency=1)
     numbers = [call.number for call in server.calls if call.image]
-    assert numbers == sorted(numbers)
+    assert not {1, 2} & set(numbers[numbers.index(5) :])  # 0 has its caption from the trial
 
 
 @pytest.mark.parametrize("options", [{}, {"no_judge": True}, {"rounds": 0}])
@@ -186,10 +186,10 @@ def offers(report):
 
 
 def test_one_judge_only_suggests_and_one_claim_at_a_time(repair):
-    caption = "A dog with a hat on a sofa, beside a red ball."
-    stored, report = repair(caption, scripted("", absent=["hat", "red"]))
+    caption = "A dog with a hat on a purple sofa."
+    stored, report = repair(caption, scripted("", absent=["hat", "purple"]))
     assert stored == caption
-    assert offers(report) == [caption.replace(" with a hat", ""), caption.replace(" red", "")]
+    assert offers(report) == ["A dog on a purple sofa.", "A dog on a sofa."]
 
 
 def test_two_families_remove_a_claim(repair, server):
