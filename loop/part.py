@@ -10,6 +10,8 @@ from recap.data.source import Source
 from recap.data.spans import WHOLE, Span
 from recap.sample import Sample
 
+MODEL_PART_BYTES = 2**26  # of a table whose images a model looks at
+
 PartT = TypeVar("PartT", bound="Part")
 
 

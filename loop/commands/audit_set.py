@@ -17,7 +17,7 @@ from recap.data.files import location, write_whole
 from recap.data.source import Source
 from recap.errors import UsageError
 from recap.loop.execution.workers import process_parts
-from recap.loop.part import Part, split, with_cards
+from recap.loop.part import MODEL_PART_BYTES, Part, split, with_cards
 from recap.loop.pipelines.audit import SampleAudit, TextAudit, WholeSet, is_saved_stats
 from recap.loop.result import MOST_EXAMPLES, Result
 from recap.sample import Sample
@@ -62,6 +62,8 @@ class SetAudit:
         if settings.stats_out:
             name = settings.stats_out.removesuffix(STATS_SUFFIX) + STATS_SUFFIX
             write_whole(location(name, writing=True), stats.to_bytes())
+        if settings.match or settings.judges_claims:
+            parts = split(sources, MODEL_PART_BYTES)
         total.merge(self._measure_samples([] if saved else parts, rows, lora))
         report = make_report(
             surface_object(stats, self.pools),

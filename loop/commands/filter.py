@@ -15,7 +15,7 @@ from recap.data.sources import find_sources
 from recap.errors import UsageError
 from recap.loop.execution.jobs import carry_on
 from recap.loop.execution.workers import process_parts
-from recap.loop.part import Part, split
+from recap.loop.part import MODEL_PART_BYTES, Part, split
 from recap.loop.pipelines.filter import (
     OWN_COLUMNS,
     Copy,
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from recap.results import FilterReport
 
 FORMAT = "recap-filter/1"
-TEXT_PART_BYTES, MODEL_PART_BYTES = 2**23, 2**26
+TEXT_PART_BYTES = 2**23
 MOST_LISTED = 1000  # dropped samples in the report; each copy's record has them all
 
 

@@ -24,7 +24,7 @@ from recap.errors import UsageError
 from recap.loop.commands.repair_report import repair_report, write_page
 from recap.loop.edits.text import edit_text
 from recap.loop.execution.jobs import carry_on
-from recap.loop.part import split, with_cards
+from recap.loop.part import MODEL_PART_BYTES, split, with_cards
 from recap.loop.pipelines.repair import MOST_LISTED, RepairPart, RepairPipeline
 from recap.loop.result import Result
 from recap.loop.state.copies import check_copy, copy_paths, is_written, write_copy
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from recap.keywords import RepairKeywords
     from recap.results import RepairReport
 
-TEXT_PART_BYTES, MODEL_PART_BYTES = 2**20, 2**26
+TEXT_PART_BYTES = 2**20
 _WHOLE = 2**62
 _GALLERY_CARDS, _GALLERY_PARTS = 400, 4
 _MOST_PEERS = 1000  # captions of the first part, by which the others see what is overused
