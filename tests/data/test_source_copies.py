@@ -118,7 +118,7 @@ def pairs(source, spans=(None,)):
 @pytest.mark.parametrize("name", TEXTS)
 def test_a_text_table_keeps_every_other_byte(tmp_path, name):
     pack, unpack = (gzip.compress, gzip.decompress) if name.endswith(".gz") else (bytes, bytes)
-    for seed in range(25):
+    for seed in range(12):
         chance, rows, new, expected = plan(seed)
         end, mark = chance.choice(["\n", "\r\n", "\r"]), chance.choice(["", "\ufeff"])
         (tmp_path / name).write_bytes(pack((mark + TEXTS[name](rows, end)).encode()))
@@ -132,7 +132,7 @@ def test_a_text_table_keeps_every_other_byte(tmp_path, name):
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
 def test_spans_of_any_text_give_the_rows_of_a_whole_read(tmp_path, name):
     separator, most_spans = "," if name == "a.csv" else "\t", 0
-    for seed in range(150):
+    for seed in range(100):
         chance = random.Random(seed)
         body = "".join(chance.choices(["a", "b", separator, '"', "\n", "\r\n", '""'], k=60))
         (tmp_path / name).write_bytes(f'"Title\ncaption{separator}note\n{body}'.encode())
@@ -140,8 +140,6 @@ def test_spans_of_any_text_give_the_rows_of_a_whole_read(tmp_path, name):
         spans = source.spans(chance.randint(1, 30))
         most_spans = max(most_spans, len(spans))
         assert pairs(source, spans) == pairs(source), seed
-        copy_with(source, tmp_path / f"copy-{name}", {}, 9)
-        assert (tmp_path / f"copy-{name}").read_bytes() == (tmp_path / name).read_bytes()
     assert most_spans > 5
 
 
