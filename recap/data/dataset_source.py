@@ -59,7 +59,7 @@ def parquet_files(folder: Path, pattern: str) -> list[Path]:
 
 
 class DatasetSource(Source):
-    """Its copy is a folder like it, which `datasets` loads in the same way."""
+    """A dataset's tables in order. Its copy is a folder that `datasets` loads in the same way."""
 
     format = "dataset"
     path: Path

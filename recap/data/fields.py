@@ -99,7 +99,7 @@ def tidy(caption: str) -> str:
 
 
 def parse_json(data: bytes) -> Any:
-    """Raises `SampleError` for what is not JSON."""
+    """Parse JSON, with the NaN that Python writes. Raises `SampleError` for anything else."""
     data = data.removeprefix(b"\xef\xbb\xbf")
     try:
         return msgspec.json.decode(data)

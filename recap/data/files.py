@@ -77,7 +77,7 @@ def write_whole(path: Location, content: bytes) -> None:
 
 
 def write_once(path: Location, content: bytes) -> bytes:
-    """Of any number of writers the first wins. Returns what the file holds."""
+    """Write a file unless another writer was first, and return what it holds."""
     try:
         if isinstance(path, Remote):
             path.create(content)

@@ -59,7 +59,7 @@ def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
 
 
 def _plain_mode(image: Image.Image) -> Image.Image:
-    """Eight bits a channel and no palette, so that the image scales smoothly."""
+    """Convert to eight bits a channel and no palette, so that the image scales smoothly."""
     if image.mode.startswith("I") or image.mode == "F":
         levels = np.asarray(image)
         white = 1.0 if image.mode == "F" and levels.max() <= 1 else 255.0
@@ -75,7 +75,7 @@ def _plain_mode(image: Image.Image) -> Image.Image:
 
 
 def is_srgb(profile: bytes | None) -> bool:
-    """Going by its name, which version 4 profiles spell in UTF-16."""
+    """Tell whether a profile is sRGB by its name, which version 4 spells in UTF-16."""
     return not profile or b"sRGB" in profile or "sRGB".encode("utf-16-be") in profile
 
 

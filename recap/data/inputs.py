@@ -24,7 +24,7 @@ _WORTH_A_LISTING = 20  # URLs; for fewer, it is quicker to ask for each
 
 
 def is_folder(path: Location) -> bool:
-    """Of an input. A remote folder never is one: it stands for its files."""
+    """Tell whether an input is a folder on a disk. A remote one stands for its files."""
     return isinstance(path, Path) and path.is_dir()
 
 
@@ -98,7 +98,7 @@ def _expand_braces(name: str) -> list[str]:
 
 
 def _matches(name: str) -> list[Path]:
-    """A name that exists is never a pattern, so `photos [2024]` is found as it is."""
+    """Find the paths for a name. One that exists, such as `photos [2024]`, is never a pattern."""
     name = os.path.expanduser(name)  # noqa: PTH111 (leaves a name such as ~tmp alone)
     exists = os.path.exists(name)  # noqa: PTH110 (an empty name is not the current folder)
     paths = map(Path, [name] if exists else sorted(glob.glob(name, recursive=True)))  # noqa: PTH207

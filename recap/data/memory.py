@@ -241,7 +241,7 @@ class _Polars(_InMemory):
 
 
 class _Pandas(_InMemory):
-    """A named index counts as a column."""
+    """A pandas DataFrame. A named index counts as a column."""
 
     def _names(self, part: slice) -> list[str]:
         if self.data.columns.has_duplicates:
@@ -268,7 +268,7 @@ class _Pandas(_InMemory):
 
 
 class _Dataset(_InMemory):
-    """Its rows are read as they are stored, so no image is decoded."""
+    """A Hugging Face Dataset, read as it is stored, so that no image is decoded."""
 
     def __init__(self, data: Any, wanted: Wanted) -> None:
         self._stored = data.with_format("arrow")

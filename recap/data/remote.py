@@ -30,7 +30,7 @@ class Facts(NamedTuple):
 
 
 def without_secrets(text: str) -> str:
-    """For anything that may hold a URL: its password and query are left out."""
+    """Take the password and query out of any URL in a text."""
     return _QUERY.sub(r"\1", _PASSWORD.sub("", text)) if "://" in text else text
 
 
@@ -69,7 +69,7 @@ class Remote:
 
     @property
     def is_web(self) -> bool:
-        """A web server lists no folders."""
+        """Whether it is on a web server, which lists no folders."""
         return self.scheme in _WEB
 
     @property
@@ -120,7 +120,7 @@ class Remote:
         self._do(lambda fs, path: fs.pipe_file(path, content))
 
     def create(self, content: bytes) -> None:
-        """Raises `FileExistsError`, however the store words its refusal."""
+        """Write a new file. Raises `FileExistsError`, however the store words its refusal."""
 
         def put(filesystem: Any, path: str) -> None:
             try:

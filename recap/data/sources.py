@@ -88,7 +88,7 @@ def _sources_at(
 
 
 def _folder_sources(path: Path, settings: InputSettings, recursive: bool) -> Sequence[Source]:
-    """A folder of images or sidecars is one source. In a folder of tables each table is one."""
+    """Make one source of a folder of images or a dataset, and one of each table in any other."""
     is_told = settings.captions or settings.images_dir
     if not is_told and (data := declared_files(path)):
         return [DatasetSource(path, settings, data)]

@@ -354,9 +354,9 @@ def test_a_copy_holds_what_links_lead_to_and_never_writes_through_them(tmp_path)
     write_files(tmp_path / "far", elsewhere := {"a.png": "image", "a.txt": "old"})
     (folder := tmp_path / "in").mkdir()
     (folder / "10_cat").symlink_to("../far")
-    (folder / "loop").symlink_to(".")
+    (folder / "loop").symlink_to(folder)
     (folder / "empty").mkdir()
     copy_with(source_of(folder), tmp_path / "out", {"old": "new"}, 1)
     assert read_files(tmp_path / "out") == {"10_cat/a.png": "image", "10_cat/a.txt": "new"}
-    assert (tmp_path / "out/empty").is_dir() and (tmp_path / "out/loop").is_symlink()
+    assert (tmp_path / "out/empty").is_dir() and (tmp_path / "out/loop").samefile(tmp_path / "out")
     assert read_files(tmp_path / "far") == elsewhere

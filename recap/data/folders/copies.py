@@ -51,5 +51,7 @@ def _copy_tree(
                 os.chown(copy, status.st_uid, status.st_gid)
         elif path.is_dir() and not any(each.is_relative_to(path.resolve()) for each in inside):
             _copy_tree(path, copy, without, (*inside, path.resolve()))
-        elif path.is_symlink():  # to nothing, or in a circle
+        elif path.is_dir():  # a link in a circle, which must not lead back to the original
+            copy.symlink_to(os.path.relpath(path.resolve(), source.resolve()))
+        elif path.is_symlink():  # to nothing
             copy.symlink_to(path.readlink())

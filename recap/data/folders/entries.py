@@ -74,7 +74,7 @@ class Entry(Struct, gc=False):
 
     @property
     def has_bad_name(self) -> bool:
-        """A name that is not UTF-8 cannot go into the record that undo needs."""
+        """Whether a file name is not UTF-8, and so cannot go into the record that undo needs."""
         return bool(_UNDECODED.search(f"{self.image}{self.source}"))
 
     @property

@@ -4,11 +4,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from recap.data.fields import names_an_image
+from recap.data.files import listing
 from recap.data.folders.entries import Concept, Entry
 from recap.data.folders.index import Index
 from recap.data.folders.scan import owner_stem, stem
@@ -152,20 +154,29 @@ class Folder:
         return folder / (image.stem + sidecar.suffix)
 
     def text_caches(self, keys: Iterable[str]) -> dict[Path, str]:
-        """Trainers' cached encodings of these captions, each with its key. They hide any change."""
-        owners: dict[str, dict[str, str]] = defaultdict(dict)
+        """Find trainers' cached encodings of these captions, which would hide any change."""
+        caches, chosen = {}, set(keys)
+        for directory, by_stem in self._keys_by_stem.items():
+            names = listing(Path(directory))
+            for inner in [name for name in names if "cache" in name]:
+                with suppress(PermissionError):
+                    names += [f"{inner}/{name}" for name in listing(Path(directory, inner))]
+            for name in (name for name in names if "_te" in name):
+                if found := _TEXT_CACHE.fullmatch(name.rpartition("/")[2]):
+                    owner = by_stem.get(found[1]) or by_stem.get(_without_model_name(found[1]))
+                    if owner and owner in chosen:
+                        caches[Path(directory, name)] = owner
+        return dict(sorted(caches.items()))
+
+    @cached_property
+    def _keys_by_stem(self) -> dict[str, dict[str, str]]:
+        """For each directory, the key of each image in it."""
+        keys: dict[str, dict[str, str]] = defaultdict(dict)
         for entry in self.entries:
             if entry.image:
                 directory, _, name = entry.image.rpartition(os.sep)
-                owners[directory][stem(name)] = entry.key
-        caches, chosen = {}, set(keys)
-        for directory, by_stem in owners.items():
-            for path in [*Path(directory).glob("*_te*"), *Path(directory).glob("*cache*/*_te*")]:
-                if found := _TEXT_CACHE.fullmatch(path.name):
-                    owner = by_stem.get(found[1]) or by_stem.get(_without_model_name(found[1]))
-                    if owner and owner in chosen:
-                        caches[path] = owner
-        return dict(sorted(caches.items()))
+                keys[directory][stem(name)] = entry.key
+        return keys
 
     @cached_property
     def _models(self) -> dict[str | None, Entry]:

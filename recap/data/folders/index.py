@@ -37,7 +37,7 @@ class IndexRow(Struct, gc=False):
 
 
 class Index:
-    """Raises `UsageError` if the file is not an index of captions."""
+    """A table's rows as image names and captions. Raises `UsageError` if it has none."""
 
     def __init__(self, path: Path, settings: InputSettings) -> None:
         if path.suffix[1:].lower() not in INDEX_SUFFIXES:

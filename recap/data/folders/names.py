@@ -56,7 +56,7 @@ def _closest(name: Wanted, by_ending: dict[str, list[Entry]]) -> tuple[int, list
 
 
 def _endings(path: str) -> Iterator[str]:
-    """`/a/b/c`, which only the same whole path matches, then `a/b/c`, `b/c` and `c`."""
+    """Yield a path's endings: `/a/b/c`, which only the whole path matches, `a/b/c`, `b/c`, `c`."""
     ending = "/" + folded(path)
     while ending:
         yield ending

@@ -182,7 +182,7 @@ def _wanted(name: str, prefix: str = "") -> Wanted:
 
 
 def _sidecars_by_stem(directory: Directory) -> dict[str, list[str]]:
-    """`a.txt` comes before `a.caption`."""
+    """Group a directory's sidecars by stem, with `a.txt` before `a.caption`."""
     groups: dict[str, list[str]] = defaultdict(list)
     for name in directory.sidecars:
         files = groups[stem(name)]

@@ -100,7 +100,7 @@ def scan(
 
 
 def _find_json_sidecars(directory: Directory, stems: set[str]) -> None:
-    """A JSON file named after an image is no index. It is a caption if the image has no other."""
+    """Take files named after an image out of the indexes, and keep those that are its caption."""
     files = [name for name in directory.indexes if is_json(name)]
     if stems or directory.sidecars:
         named = {name for name in directory.indexes if {stem(name), owner_stem(name)} & stems}

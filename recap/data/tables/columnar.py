@@ -144,13 +144,13 @@ class ColumnarTable(CaptionTable):
             ) from None
 
     def _rows_a_batch(self, group: int, columns: Sequence[str] | None) -> int:
-        """Fewer where images are among the columns."""
+        """Choose how many rows to read at once: fewer where images are among the columns."""
         start, stop, size = self.groups[group]
         is_light = columns is not None and self.image_column not in columns
         return BATCH_ROWS if is_light else max(1, min(BATCH_ROWS, 2**25 * (stop - start) // size))
 
     def _copy_schema(self) -> pa.Schema:
-        """The schema, with a column that can hold any caption."""
+        """Make the copy's schema, with a column that can hold any caption."""
         schema = self.schema
         name = (self.caption_path or (NEW_CAPTION_FIELD,))[0]
         if not self.caption_path:

@@ -20,7 +20,7 @@ _Row = list[str] | SampleError
 
 
 class Delimited(TextTable):
-    """`separator` parts the cells. `header` is on line `header_line`, or on none if that is 0.
+    """A table of cells parted by `separator`, with its `header` on line `header_line`.
 
     A file without a header is read by giving columns as numbers, from 1.
     """
