@@ -10,8 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from recap.data.fields import CAPTION_NAMES, is_absent, joined, tidy
-from recap.data.fields import names_an_image as names_an_image
+from recap.data.fields import CAPTION_NAMES, is_absent, joined, names_an_image, tidy
 from recap.data.folders.entries import Problem
 from recap.data.folders.scan import INDEX_SUFFIXES
 from recap.data.folders.sidecars import BOM, bad_encoding
