@@ -216,16 +216,18 @@ async def measure(task: str, photos: Sequence[Photo], settings: JudgeSettings) -
 
 def run_trial(args: argparse.Namespace, settings: JudgeSettings) -> None:
     if args.clipart:
-        labels = trials.drawings(args.clipart, args.drawings)
+        labels = trials.drawings(args.clipart, args.images or 100)
     else:
-        labels = trials.check_photos(args.data)
+        labels = dict(list(trials.check_photos(args.data).items())[: args.images])
     captions = {
         file: ", ".join(object_claim(name).phrase for name in names)
         for file, names in labels.items()
     }
 
     async def objects() -> None:
-        absent = (trials.other_titles if args.clipart else trials.hard_absent)(labels)
+        absent = trials.other_titles(labels)
+        if not args.clipart:
+            absent = trials.hard_absent(trials.check_photos(args.data))
         async with Fleet(settings) as fleet:
             judges = await open_judges(await choose_panel(settings, fleet), fleet, settings)
             await trials.print_objects(judges, labels, absent)
@@ -239,7 +241,7 @@ def run_trial(args: argparse.Namespace, settings: JudgeSettings) -> None:
     elif args.task == "match":
         trials.print_swaps(captions)
     else:
-        trials.time_match(dict(list(captions.items())[: args.images]))
+        trials.time_match(dict(list(captions.items())[: args.images or 32]))
 
 
 def main() -> None:
@@ -251,9 +253,8 @@ def main() -> None:
     parser.add_argument("--judge", action="append", default=[], help="repeatable; default auto")
     parser.add_argument("--server", action="append", default=[])
     parser.add_argument("--types", nargs="+", default=CLAIM_TYPES, choices=CLAIM_TYPES)
-    parser.add_argument("--images", type=int, default=8, help="how many to time")
+    parser.add_argument("--images", type=int, help="how many; by default 8 are timed, all tried")
     parser.add_argument("--clipart", type=Path, help="such as /usr/share/openclipart")
-    parser.add_argument("--drawings", type=int, default=60)
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recap").setLevel(logging.INFO)
@@ -266,9 +267,9 @@ def main() -> None:
         photo.cases[:] = [case for case in photo.cases if case.claim.type in args.types]
     originals = [photo for photo in photos if photo.name != "edited"]
     if args.task == "prefix":
-        run_blocking(time_prefix(originals[: args.images + 1], settings))
+        run_blocking(time_prefix(originals[: (args.images or 8) + 1], settings))
     elif args.task == "protocol":
-        run_blocking(time_protocols(originals, args.images, settings))
+        run_blocking(time_protocols(originals, args.images or 8, settings))
     else:
         run_blocking(measure(args.task, photos, settings))
 
