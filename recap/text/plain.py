@@ -128,10 +128,13 @@ def _lines(text: str) -> list[tuple[str, bool]]:
         signs_off = any(map(line.lower().__contains__, _SIGN_OFF_CUES))
         line = (_SIGN_OFF.sub("", line) if signs_off else line).strip()
         if following and (heading or line.endswith(":")) and _is_title(line, text):
+            lines += [] if _adds_nothing(title, text) else [(f"{title}.", False)]
             title = line.rstrip(":")
             continue
-        if title and item and not _LABEL.match(line):
-            line = f"{title}: {line}" if _LABEL.match(f"{title}: {line}") else line
+        if title and item and not _LABEL.match(line) and _LABEL.match(f"{title}: {line}"):
+            line = f"{title}: {line}"
+        elif not _adds_nothing(title, text):
+            lines.append((f"{title}.", False))
         title = ""
         if line := _without_label(line, in_list):
             lines.append((line, bool(item)))
@@ -143,8 +146,12 @@ def _is_title(line: str, text: str) -> bool:
     words = line.rstrip(":").lower().split()
     if line.endswith(":") and len(words) <= 4:
         return bool(words) and words[0] not in ("a", "an") and _LEADS_ON.isdisjoint(words)
-    lower = text.lower()
-    return all(word in _SORTING_WORDS or lower.count(word) > 1 for word in words)
+    return _adds_nothing(line.rstrip(":"), text)
+
+
+def _adds_nothing(title: str, text: str) -> bool:
+    words = [word for word in title.lower().split() if word not in _SORTING_WORDS]
+    return all(text.lower().count(word) > 1 for word in words)
 
 
 def _without_label(line: str, in_list: bool) -> str:
@@ -161,7 +168,7 @@ def _without_label(line: str, in_list: bool) -> str:
         return line
     if body.lower().rstrip(".") in ("none", "n/a"):
         return ""
-    if any(word in body.lower() for word in set(words) - _SORTING_WORDS - _PLACES or words):
+    if all(word.removesuffix("s") in body.lower() for word in set(words) - _SORTING_WORDS):
         return alone
     if name == "text":
         return f"The text reads {body}"

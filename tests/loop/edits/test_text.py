@@ -63,6 +63,7 @@ SCAFFOLDING = {
     "Sure! Here is a caption: A dog.": "A dog.",
     'Caption: "A dog on a red sofa."\n\nLet me know if you need more!': "A dog on a red sofa.",
     "a **red** car\na **blue** bus": "a red car\na blue bus",
+    "Sports car:\n- Paint: red\n- Doors: two": "Sports car. Paint: red, doors: two.",
     "Red sports car:\n- two doors\n- a spoiler": "Red sports car: two doors, a spoiler.",
 }
 SPECIAL_TOKENS = {
