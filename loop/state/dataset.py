@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from recap.data.files import as_text, read_if_there, remove_tree, write_whole
 from recap.data.inputs import is_folder
@@ -45,7 +46,8 @@ def write_dataset(
         for source, shards in tables.items():
             if all(output.is_done(shard.name) for shard in shards):
                 _write_copy(output, source, shards)
-        if len(tables) == 1 and (path := next(iter(tables)).path) and is_folder(path):
+        path = next(iter(tables)).path
+        if len(tables) == 1 and isinstance(path, Path) and path.is_dir():
             dataset = output.root / "data" / path.resolve().name  # it keeps its own splits
             pattern = "data/**/*.arrow" if any(path.rglob("*.arrow")) else pattern
     card = output.root / "README.md"
