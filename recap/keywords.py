@@ -160,6 +160,12 @@ class RepairKeywords(
     pass
 
 
+class ReviewKeywords(RepairKeywords, total=False):
+    plan: Name | None
+    port: int | None
+    no_browser: bool | None
+
+
 class _FilterChoices(_Config, total=False):
     out: Name | None
     match: bool | None

@@ -27,7 +27,7 @@ TAIL = """
 def page() -> str:
     context = click.Context(main)
     commands: dict[tuple[str, str], list[str]] = {}
-    for name in ("run", "audit", "repair", "filter"):
+    for name in ("run", "audit", "repair", "review", "filter"):
         command = main.get_command(context, name)
         for option in command.params if command else ():
             if record := option.get_help_record(context):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 from recap.settings.audit import AuditSettings
 from recap.settings.filter import FilterSettings
 from recap.settings.repair import RepairSettings
+from recap.settings.review import ReviewSettings
 from recap.settings.run import RunSettings
 
 TARGET = Path(__file__).resolve().parents[1] / "recap" / "keywords.py"
@@ -42,7 +43,7 @@ def spelt(hint: Any) -> str:
 
 def module() -> str:
     """Make a TypedDict for each class of settings, with the same bases."""
-    commands = (RunSettings, AuditSettings, RepairSettings, FilterSettings)
+    commands = (RunSettings, AuditSettings, RepairSettings, ReviewSettings, FilterSettings)
     kinds = {k: None for c in commands for k in reversed(c.__mro__) if k is not object}
     names = {}
     text = HEAD

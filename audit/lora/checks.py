@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recap import __version__
 from recap.audit.lora.corpus import Corpus
@@ -25,6 +25,9 @@ from recap.errors import UsageError
 from recap.sample import Reason
 from recap.settings.lora import LoraSettings
 from recap.text.structure import as_prose
+
+if TYPE_CHECKING:
+    from recap.audit.lora.pictures import Pictures
 
 _TOLD = ("severity", "kind", "message", "effect", "action")
 
@@ -78,6 +81,8 @@ class LoraAudit:
         self._triggers = Triggers(corpus, dataset, self._texts, others, without)
         subjects = {trigger.text: trigger.held for trigger in self._triggers.each}
         self._table = TermTable(corpus, subjects, self._class_words, dataset.repeats, settings)
+        self._from_images: list[Finding] = []
+        self.pictures: Pictures | None = None
         self.terms = self._table.terms
         """Gravest first."""
         self.trigger_words = self._texts
@@ -106,9 +111,6 @@ class LoraAudit:
                 flagged.setdefault(term.thing, self.holders(term))
         return flagged
 
-    def findings_by_key(self) -> dict[str, list[str]]:
-        return {key: list(map(str, found)) for key, found in self.reasons_by_key().items()}
-
     def reasons_by_key(self) -> dict[str, list[Reason]]:
         """The CRITICAL and WARNING findings that name each caption."""
         found = {fused_reason(term): keys for term, keys in self.flagged_terms().items()}
@@ -121,6 +123,26 @@ class LoraAudit:
             for key in dict.fromkeys(keys):
                 by_key.setdefault(key, []).append(reason)
         return by_key
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        """Take in findings that come from the images."""
+        self._from_images += findings
+        for stale in ("findings", "summary", "report"):
+            vars(self).pop(stale, None)
+
+    def add_pictures(self, seen: "Pictures") -> None:
+        """Report what the images will teach that these captions do not say."""
+        from recap.audit.lora.picture_findings import picture_findings
+
+        dataset, self.pictures = self._dataset, seen
+        entries = dataset.folder.entries if dataset.folder else dataset.entries
+        captions = {entry.key: entry.caption or "" for entry in entries}
+        subjects = {use.trigger: use.keys_with for use in self.triggers}
+        for concept, members in dataset.concepts.items() if len(subjects) < 2 else ():
+            if concept and len(dataset.concepts) > 1:
+                subjects[concept.folder] = [dataset.entries[n].key for n in members.tolist()]
+        intended = self.lead_words + self._settings.fuse
+        self.add(picture_findings(seen, captions, subjects, intended))
 
     def keys_of(self, finding: Finding) -> list[str]:
         """The keys of the samples that a finding is about."""
@@ -135,6 +157,7 @@ class LoraAudit:
     def findings(self) -> list[tuple[str, Finding]]:
         """All but the terms, gravest first, each with the name of its check."""
         found = [(name, each) for name, check in self._checks.items() for each in check.findings]
+        found += [("pictures", each) for each in self._from_images]
         return sorted(found, key=lambda item: RANK[item[1].severity])
 
     @cached_property

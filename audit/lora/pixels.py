@@ -1,4 +1,4 @@
-"""What the pixels of a set show with no model: a plain backdrop, a mark in one place, copies."""
+"""What the pixels of a set show with no model: a plain backdrop, a fixed mark, and copies."""
 
 import colorsys
 from collections.abc import Sequence
@@ -6,14 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 
 Array = NDArray[Any]
 
-SIDE = 320  # of the pictures that these functions take, at most
+SIDE = 320  # of the pictures as they are laid over each other
 _PLAIN_RIM = 0.7  # the share of a picture's rim that has one colour, if its backdrop is plain
 _SAME_COLOUR = 22  # in levels of 255
 _CELL = 8
+_CROPS = [(0.0, 0.0, 0.0)] + [  # the share cut from the left, from the top, and in all
+    (cut * left, cut * top, cut)
+    for cut in (0.06, 0.12, 0.18, 0.25)
+    for left in (0, 0.5, 1)
+    for top in (0, 0.5, 1)
+]
 _ALIKE, _BY_CHANCE = 0.05, 0.2  # how well pictures agree where a mark is; more, among a few
 _HUES = {15: "red", 42: "orange", 68: "yellow", 165: "green", 200: "teal", 255: "blue"}
 _HUES |= {295: "purple", 345: "pink", 360: "red"}
@@ -32,7 +38,10 @@ def backdrop_colour(picture: Image.Image) -> str | None:
         [part.reshape(-1, 3) for part in (small[1:4], small[:, 1:4], small[:, -4:-1])]
     )
     usual = np.median(rim, axis=0)
-    if (np.abs(rim - usual).max(axis=1) <= _SAME_COLOUR).mean() < _PLAIN_RIM:
+    rim_share, share = (
+        (np.abs(p - usual).max(axis=-1) <= _SAME_COLOUR).mean() for p in (rim, small)
+    )
+    if rim_share < _PLAIN_RIM or share == 1:  # a blank picture is the backdrop of nothing
         return None
     hue, saturation, value = colorsys.rgb_to_hsv(*usual / 255)
     if value < 0.15 or saturation < 0.12:
@@ -94,3 +103,22 @@ def _mark_in(details: Array) -> Mark:
     across = ("left", "", "right")[3 * column // windows.shape[1]]
     holders = np.flatnonzero(fits >= 0.25 * np.quantile(fits, 0.75)).tolist()
     return Mark(holders, f"{down} {across}".strip() or "middle", float(windows.max()))
+
+
+def likeness(one: Image.Image, other: Image.Image) -> float:
+    """Correlate two small gray pictures, at the best crop and mirroring of either."""
+    best = 0.0
+    for whole, part in ((one, other), (other, one)):
+        targets = np.array([outline(part), outline(ImageOps.mirror(part))])
+        width, height = whole.size
+        for left, top, cut in _CROPS:
+            box = left * width, top * height, (1 - cut + left) * width, (1 - cut + top) * height
+            best = max(best, float((targets @ outline(whole, box)).max()))
+    return best
+
+
+def outline(gray: Image.Image, box: tuple[float, float, float, float] | None = None) -> Array:
+    """Give the slopes of a tiny copy of a picture, as a unit vector. A blank one gives zeros."""
+    tiny = np.asarray(gray.resize((20, 20), Image.Resampling.BILINEAR, box), np.float32)
+    slopes = np.concatenate([np.diff(tiny, axis=0).ravel(), np.diff(tiny, axis=1).ravel()])
+    return np.asarray(slopes / max(float(np.linalg.norm(slopes)), 1.0))

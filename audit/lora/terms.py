@@ -16,7 +16,7 @@ from recap.settings.lora import LoraSettings
 
 MOST_FILES = 5_000  # named in one row of the JSON report
 _SMALLEST_SUBJECT = 5  # captions; in fewer, every word looks common
-_PARSED = 60  # of the captions that hold a term, to see what it stands for
+_PARSED = 40  # of the captions that hold a term, to see what it stands for
 _GOLDEN = (5**0.5 - 1) / 2
 _VIEWS = {0: "segment", 1: "unigram", 2: "bigram", 3: "trigram"}
 _VIEW_ORDER = {"segment": 0, "trigram": 1, "bigram": 2, "unigram": 3}
@@ -55,6 +55,11 @@ class Term:
     @property
     def df(self) -> int:
         return len(self.captions)
+
+    @property
+    def share(self) -> float:
+        """The share of the captions that set its severity: the whole set's, or its subject's."""
+        return self.p_given_trigger if self.subject else self.df_ratio
 
     @property
     def view(self) -> str:
@@ -216,9 +221,8 @@ class TermTable:
         order = np.argsort(term.captions * _GOLDEN % 1)  # spread out, and alike for every term
         texts = [self._corpus.texts[n] for n in term.captions[order[:_PARSED]].tolist()]
         uses = Counter(name for text in texts for name in stands_for(text, term.term, lead))
-        share = term.p_given_trigger if term.subject else term.df_ratio
         ranks = {
-            name: RANK[severity_of(share * (count / len(texts)), self._settings)]
+            name: RANK[severity_of(term.share * (count / len(texts)), self._settings)]
             for name, count in uses.items()
         }
         if 2 * uses[term.thing] > len(texts):  # the parser misses a use now and then

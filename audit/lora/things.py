@@ -1,6 +1,9 @@
 """What a common run of words stands for in a caption: "white plate" for "a white"."""
 
+import re
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from recap.audit.claims.lexicon import WORDS
@@ -9,8 +12,10 @@ from recap.audit.claims.parser import statements
 from recap.audit.claims.statement import spell
 from recap.audit.claims.syntax import parse
 from recap.audit.claims.tokens import Token
-from recap.audit.lora.words import Words, core_of, find_term, segments
+from recap.audit.lora.words import Words, core_of, segments
 from recap.text.endings import is_tag_list
+
+_MOST_USES = 8  # in one caption
 
 
 class _Word(NamedTuple):
@@ -23,13 +28,20 @@ class _Word(NamedTuple):
 def stands_for(caption: str, term: str, lead: Words) -> frozenset[str]:
     """The things that a term names in one caption. `lead` holds the triggers and class words."""
     core, read = core_of(term), _read(caption, lead)
-    if not read or (term in segments(caption) and is_tag_list(caption)):  # not English, or a tag
+    if not read or term in _tags(caption):  # not English, or a tag
         return frozenset([core])
     found: set[str] = set()
-    for start, end in find_term(caption, core):
-        if covered := [word for word in read if word.token.start < end and word.token.end > start]:
+    spelt = r"[\W_]+".join(map(re.escape, re.split("[ _'-]", core)))
+    for use in islice(re.finditer(rf"(?i)(?<![\w-]){spelt}(?![\w-])", caption), _MOST_USES):
+        first = bisect_right(read, use.start(), key=lambda word: word.token.end)
+        if covered := read[first : bisect_left(read, use.end(), key=lambda w: w.token.start)]:
             found.update([core] if " " in core and _is_whole(covered) else covered[-1].things)
     return frozenset(found)
+
+
+@lru_cache(maxsize=1 << 12)
+def _tags(caption: str) -> frozenset[str]:
+    return frozenset(segments(caption) if is_tag_list(caption) else ())
 
 
 def things_in(caption: str, lead: Words) -> set[str]:

@@ -16,13 +16,12 @@ from recap.data.folders import Concept
 
 Place = Literal["first", "last", "mixed"]
 
+_EXAMPLES = 100
 _HABIT = 0.6  # the share of its uses that makes a place the trigger's own
 
 
 class Typo(NamedTuple):
     key: str
-    span: Span
-    """In the entry's caption."""
     text: str
 
 
@@ -39,6 +38,8 @@ class TriggerUse:
     """Near misses in captions that hold no trigger, and other spellings of its spaces."""
     place: Place | None
     misplaced: list[str]
+    examples: list[str]
+    """Some captions that hold it, which show how the set writes it."""
 
 
 class Trigger:
@@ -146,9 +147,11 @@ class Triggers:
 
         place, misplaced = trigger.habit()
         missing = keys(self.owed(trigger) & ~self.held)
-        typos = sorted(self._typos(trigger))
+        typos = sorted(set(self._typos(trigger)))
+        held = keys(trigger.held)
+        examples = [self._corpus.texts[n] for n in np.flatnonzero(trigger.held)[:_EXAMPLES]]
         return TriggerUse(
-            trigger.text, declared, keys(trigger.held), missing, typos, place, keys(misplaced)
+            trigger.text, declared, held, missing, typos, place, keys(misplaced), examples
         )
 
     def _typos(self, trigger: Trigger) -> Iterator[Typo]:
@@ -171,6 +174,6 @@ class Triggers:
                 if owed[number] or not rivals:
                     found[number] = joined(miss.words)
         for number, written in found.items():
-            caption = entries[number].caption or ""
+            caption = self._corpus.texts[number]
             for start, end in find_term(caption, written):
-                yield Typo(entries[number].key, (start, end), caption[start:end])
+                yield Typo(entries[number].key, caption[start:end])

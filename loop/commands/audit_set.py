@@ -64,15 +64,18 @@ class SetAudit:
             write_whole(location(name, writing=True), stats.to_bytes())
         if settings.match or settings.judges_claims:
             parts = split(sources, MODEL_PART_BYTES)
+        profile = choose_profile(
+            settings.profile,
+            trigger=bool(settings.trigger),
+            folder_size=rows if are_folders else None,
+        )
+        if lora and are_folders and profile == "lora" and settings.judges_claims:
+            self._look_at_pictures(lora)
         total.merge(self._measure_samples([] if saved else parts, rows, lora))
         report = make_report(
             surface_object(stats, self.pools),
             claims=self._claims(total, rows),
-            profile=choose_profile(
-                settings.profile,
-                trigger=bool(settings.trigger),
-                folder_size=rows if are_folders else None,
-            ),
+            profile=profile,
             budget=budgets[0],
             pools=self.pools,
             shards=total.shards,
@@ -108,6 +111,15 @@ class SetAudit:
 
         process_parts(pipeline, parts, self.cluster if len(parts) > 1 else None, collect)
         return total
+
+    def _look_at_pictures(self, lora: "LoraAudit") -> None:
+        from recap.audit.lora.pictures import look_at_pictures
+        from recap.blocking import run_blocking
+        from recap.progress import Progress
+
+        with ExitStack() as stack, Progress() as progress:
+            samples = [s for source in self.sources for s in stack.enter_context(source.open())]
+            lora.add_pictures(run_blocking(look_at_pictures(samples, self.settings, progress)))
 
     def _measure_samples(self, parts: list[Part], rows: int, lora: "LoraAudit | None") -> Result:
         """Go through the input again for what needs each sample: claims, scores or pictures."""

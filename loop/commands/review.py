@@ -4,10 +4,11 @@ import os
 import threading
 import webbrowser
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from recap.blocking import run_blocking
 from recap.errors import UsageError
+from recap.keywords import ReviewKeywords
 from recap.loop.review.background import Background
 from recap.loop.review.server import Server
 from recap.loop.review.workbench import Workbench
@@ -15,7 +16,7 @@ from recap.settings.base import load_settings
 from recap.settings.review import ReviewSettings
 
 
-def review(folder: str | os.PathLike[str], **options: Any) -> None:
+def review(folder: str | os.PathLike[str], **options: Unpack[ReviewKeywords]) -> None:
     """Print the address of a folder's review page, and serve it until Finish is pressed.
 
     `options` are the flags of `recap review`, with underscores: `review("set", trigger="sks")`.

@@ -1,120 +1,163 @@
 """Diversifies fused terms by their cause, which only a judge that sees the images can tell."""
 
-from collections.abc import Collection, Mapping, Sequence
+import asyncio
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 
 import msgspec
 
 from recap.audit.claims.claim import Claim
 from recap.audit.judges.fused import TermDiagnosis, diagnose_terms, term_claim
+from recap.audit.judges.joint import joint_verdict
 from recap.audit.judges.judge import Judge
+from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.verdict import ABSTAINED, Verdict
-from recap.audit.lora.vocabulary import names_nothing
-from recap.audit.lora.words import find_term, segments
-from recap.limiter import Limiter
-from recap.loop.edits.alternatives import alternatives_to, replace_term
+from recap.audit.lora.aspects import aspects, option_shown
+from recap.audit.lora.checks import LoraAudit
+from recap.audit.lora.findings import RANK, Finding
+from recap.audit.lora.terms import severity_of
+from recap.audit.lora.words import segments
+from recap.loop.edits.alternatives import Alternatives, alternatives_to, replace_term
 from recap.loop.edits.claims import remove_claims
-from recap.loop.edits.terms import remove_term
+from recap.loop.edits.terms import find_mentions, remove_term
+from recap.loop.edits.text import LONGEST_CAPTION
 from recap.progress import Progress
 from recap.sample import Read, Reason, Sample
+from recap.settings.lora import LoraSettings
 
+_MOST_TERMS, _FEWEST_CAPTIONS = 24, 3  # the gravest terms are looked for, where there is a set
 _TELLS_APART = 0.25  # an option that fewer of the images lack is a mere synonym of the term
-
-
-def _without(term: str, replacement: str | None, keep: Sequence[str], caption: str) -> str:
-    """Give the caption with the term replaced if that can be done, and else taken out."""
-    if not find_term(caption, term):
-        return caption
-    if replacement and (replaced := replace_term(caption, term, replacement)) != caption:
-        return replaced
-    claim = term_claim(term)
-    if claim and term not in map(core_of, segments(caption)):
-        return remove_claims(caption, [claim], keep)  # only what the judge was asked
-    return remove_term(caption, term, keep)
-
-
-def core_of(term: str) -> str:
-    """What a flagged run of words is about: "soft lighting" for "in soft lighting"."""
-    words = term.split()
-    named = [place for place, word in enumerate(words) if not names_nothing(word)]
-    return " ".join(words[named[0] : named[-1] + 1]) if named else term
 
 
 async def diversify(
     samples: Sequence[Sample], terms: Collection[str], judges: Sequence[Judge], progress: Progress
 ) -> dict[str, TermDiagnosis]:
-    """Change what the judge is firm about, and suggest the rest of what it doubts."""
-    findings: dict[str, TermDiagnosis] = {}
-    by_key = {sample.key: sample for sample in samples}
+    """Take a term out where two families firmly reject it. Suggest every other change.
+
+    Each diagnosis that is returned keeps only those firm verdicts.
+    """
     images = {sample.key: sample.image for sample in samples if sample.image}
+    pictured = [s for s in samples if s.image and len(s.caption) <= LONGEST_CAPTION]
     holders = {
-        core: keys
-        for core in map(core_of, terms)
-        if (keys := [key for key in images if find_term(by_key[key].caption, core)])
+        term: held
+        for term in islice(terms, _MOST_TERMS if len(pictured) >= _FEWEST_CAPTIONS else 0)
+        if (held := [sample for sample in pictured if find_mentions(sample.caption, term)])
     }
-    for found in (
-        await diagnose_terms(judges, holders, images, progress=progress) if holders else ()
-    ):
-        options = alternatives_to(found.term)
-        vague = options is not None and options.vague
-        shown: dict[str, tuple[str, bool]] = {}
-        if options and (vague or found.wrongly_named):
-            shown = await _what_each_shows(
-                options.claims, images, judges[0], judges[0].limiter(progress)
-            )
-        differs = vague and len({option for option, _ in shown.values()}) > 1
-        cause = "varies" if differs else found.cause
-        findings[found.term] = msgspec.structs.replace(found.brief(), cause=cause)
-        if cause == "everywhere":
+    keys = {term: [sample.key for sample in held] for term, held in holders.items()}
+    diagnoses = {}
+    for found in await diagnose_terms(judges, keys, images, progress) if keys else ():
+        term, options = found.term, alternatives_to(found.term)
+        shown: dict[str, str] = {}
+        if options and (options.vague or found.wrongly_named or options.aspect == "framing"):
+            shown = await _what_each_shows(options, images, judges, progress)
+        differs = options is not None and options.vague and len(set(shown.values())) > 1
+        is_in_doubt = found.cause not in ("everywhere", "unknown")
+        for sample in holders[term]:
+            verdict, option = found.verdicts.get(sample.key, ABSTAINED), shown.get(sample.key)
+            is_absent = is_in_doubt and verdict.answer == "no"
+            if option and replace_term(sample.caption, term, option) == sample.caption:
+                option = None
+            if is_absent or (option and (differs or verdict.answer != "yes")):
+                _correct(sample, term, option, is_absent, verdict.firm)
+        firm = {key: verdict for key, verdict in found.verdicts.items() if verdict.firm}
+        diagnoses[term] = msgspec.structs.replace(found.brief(), verdicts=firm)
+        if differs:
+            advice = "The images differ in it: the suggestions name what each one shows."
+            diagnoses[term] = msgspec.structs.replace(found.brief(), cause="varies", advice=advice)
+    return diagnoses
+
+
+def hidden_terms(
+    before: LoraAudit,
+    after: LoraAudit,
+    diagnoses: Mapping[str, TermDiagnosis],
+    settings: LoraSettings,
+) -> Iterator[Finding]:
+    """Keep a fused term's finding where it has left the captions, and may not the images."""
+    still = {term.thing: term.severity for term in reversed(after.terms) if term.needs_fixing}
+    for term in before.terms:
+        found, options = diagnoses.get(term.thing), alternatives_to(term.thing)
+        if not (term.needs_fixing and found) or (options and options.vague):
             continue
-        for key in holders[found.term]:
-            verdict = found.verdicts.get(key, ABSTAINED)
-            option, firm = shown.get(key, (None, False))
-            sample, term = by_key[key], found.term
-            fits = option and _fits(sample.caption, term, option)
-            if verdict.answer == "no" or _is_an_outlier(verdict, found):
-                firm = verdict.firm
-            elif not (differs and fits):
-                continue
-            text = f": this image shows {option}" if fits else " is not in this image"
-            reason = Reason("fused", term, text=f'fused "{term}"{text}')
-            edit = partial(_without, term, option, sample.keep)
-            if firm:
-                sample.change("claims", edit(sample.caption), reason)
-            else:
-                sample.suggest(reason, edit)
-    return {t: findings[core_of(t)] for t in terms if core_of(t) in findings}
+        showing = [key for key in before.holders(term) if key not in found.verdicts]
+        severity = severity_of(term.share * len(showing) / term.df, settings)
+        if RANK[severity] < RANK[still.get(term.thing, "INFO")]:
+            yield Finding(
+                severity,
+                "hidden_term",
+                f"'{term.thing}' has left some captions, but may be in {len(showing):,} images",
+                "What the images share is learnt with the trigger, whether or not it is named.",
+                "If they show it, put it back with `recap undo`, and add images without it.",
+                showing,
+            )
 
 
-def _is_an_outlier(verdict: Verdict, found: TermDiagnosis) -> bool:
-    return found.cause == "varies" and verdict.answer == "uncertain"
+def _correct(sample: Sample, term: str, option: str | None, is_absent: bool, firm: bool) -> None:
+    text = f": this image shows {option}" if option else " is not in this image"
+    reason = Reason("fused", term, text=f'fused "{term}"{text}')
+    edit = partial(_without, term, option, sample.keep)
+    if is_absent and firm:
+        sample.change("claims", edit(sample.caption), reason)
+    else:
+        sample.suggest(reason, edit)
 
 
-def _fits(caption: str, term: str, option: str) -> bool:
-    return replace_term(caption, term, option) != caption
+def _without(term: str, replacement: str | None, keep: Sequence[str], caption: str) -> str:
+    """Give the caption with the term replaced, or with no replacement taken out."""
+    if replacement:
+        return replace_term(caption, term, replacement)
+    claim = term_claim(term)
+    if claim and term not in segments(caption):
+        return remove_claims(caption, [claim], keep)  # only what the judge was asked
+    return remove_term(caption, term, keep)
 
 
 async def _what_each_shows(
-    options: Mapping[str, Claim], images: Mapping[str, Read], judge: Judge, limiter: Limiter
-) -> dict[str, tuple[str, bool]]:
-    """For each image, the likeliest option that tells it from others, and whether firmly so."""
-    seen: dict[str, dict[str, Verdict]] = {}
+    options: Alternatives, images: Mapping[str, Read], judges: Sequence[Judge], progress: Progress
+) -> dict[str, str]:
+    """Name each image's option. A small model cannot tell lights apart, but the embeddings can."""
+    has_embeddings = any(judge.scorer.surveys for judge in judges)
+    has_large_model = not all(judge.spec.steers for judge in judges if judge.scorer.surveys)
+    if (
+        has_embeddings
+        and aspects()[options.aspect].looks
+        and (len(judges) == 1 or not has_large_model)
+    ):
+        shown = {
+            k: await asyncio.to_thread(option_shown, options.aspect, images[k]) for k in images
+        }
+        return {key: option for key, option in shown.items() if option in options.claims and option}
+    return await _by_asking(options.claims, images, judges, progress)
 
-    async def look(key: str) -> None:
-        verdicts = await judge.check_file(images[key], list(options.values()))
-        seen[key] = dict(zip(options, verdicts, strict=True))
 
-    await limiter.each("Telling the images apart", list(images), look)
-    least = max(1, _TELLS_APART * len(images))
-    telling = {
-        option: sum(verdicts[option].firm for verdicts in seen.values()) >= least
-        for option in options
-        if sum(verdicts[option].answer == "no" for verdicts in seen.values()) >= least
+async def _by_asking(
+    options: Mapping[str, Claim],
+    images: Mapping[str, Read],
+    judges: Sequence[Judge],
+    progress: Progress,
+) -> dict[str, str]:
+    """Give each image the likeliest of the accepted options that tell it from other images."""
+    votes: dict[str, dict[JudgeSpec, list[Verdict]]] = {key: {} for key in images}
+
+    async def look(judge: Judge, key: str) -> None:
+        votes[key][judge.spec] = await judge.check_file(images[key], list(options.values()))
+
+    for judge in judges:
+        await judge.limiter(progress).each(
+            "Telling images apart", list(images), partial(look, judge)
+        )
+    seen = {
+        key: {
+            option: joint_verdict(claim, {spec: given[spec][row] for spec in given})
+            for row, (option, claim) in enumerate(options.items())
+        }
+        for key, given in votes.items()
     }
+    least = max(1, _TELLS_APART * len(images))
+    telling = [o for o in options if sum(each[o].answer == "no" for each in seen.values()) >= least]
     shown = {}
     for key, verdicts in seen.items():
-        accepted = {o: verdicts[o].p_yes or 0 for o in telling if verdicts[o].answer == "yes"}
-        if accepted:
-            best = max(accepted, key=accepted.__getitem__)
-            shown[key] = best, telling[best]
+        if accepted := {o: verdicts[o].p_yes or 0 for o in telling if verdicts[o].answer == "yes"}:
+            shown[key] = max(accepted, key=accepted.__getitem__)
     return shown

@@ -11,7 +11,9 @@ from recap.loop.edits.triggers import FEW, Habit
 from recap.sample import Sample
 from recap.settings.repair import RepairSettings
 from recap.text.endings import is_tag_list, sentence_ends
+from recap.text.faults import unusable_faults
 from recap.text.literals import trainer_syntax
+from recap.text.structure import as_prose
 
 _SAMPLE = 200  # captions that the set's habits are read from
 
@@ -25,7 +27,7 @@ class HouseStyle:
         settings: RepairSettings,
     ) -> None:
         self._folder, self._lora, self._settings = folder, lora, settings
-        self._originals = {sample.key: sample.original for sample in samples}
+        self._originals = {sample.key: as_prose(sample.original or "") for sample in samples}
         self._written = [caption for caption in self._originals.values() if caption]
         sample = self._written[:_SAMPLE]
         self._tags = 2 * sum(map(is_tag_list, sample)) > len(sample)
@@ -49,7 +51,7 @@ class HouseStyle:
             caption = ", ".join("_".join(tag.split()) for tag in caption.split(","))
         elif self._longest and not self._tags:
             caption = _first_sentences(caption, self._longest)
-        old = self._originals[key] or ""
+        old = self._originals[key]
         habits = self._habits(key)
         kept = [term for term in sample.keep if find_term(old, term)] + trainer_syntax(old)
         owed = [term for term in kept if all(term != habit.trigger for habit in habits)]
@@ -61,10 +63,12 @@ class HouseStyle:
         return caption
 
     def _habits(self, key: str) -> list[Habit]:
-        """The triggers that this caption had, or else the one that it can only be meant to have."""
+        """Give the triggers that this caption had, or else the one that it must have."""
         known = self._known
-        if old := self._originals[key]:
-            return [habit for habit in known.values() if find_term(old, habit.trigger)]
+        old = self._originals[key]
+        had = [habit for habit in known.values() if find_term(old, habit.trigger)]
+        if had or (old and not unusable_faults(old, "lora")):
+            return had
         concept = self._folder.by_key[key].concept if self._folder else None
         if concept:
             # kohya trained this image on its folder's name, which a caption file replaces.
@@ -84,13 +88,12 @@ class HouseStyle:
         usual_class = class_words[0] if len(class_words) == 1 else None
         habits = {text: Habit(text, class_word=usual_class) for text in self._settings.trigger}
         for use in self._lora.triggers if self._lora else ():
-            held = [self._originals.get(key) or "" for key in use.keys_with[:_SAMPLE]]
-            if held:
-                habits[use.trigger] = Habit.of(use, held, class_words)
+            if use.examples:
+                habits[use.trigger] = Habit.of(use, class_words)
         return habits
 
 
 def _first_sentences(caption: str, words: int) -> str:
-    """Up to the one that reaches so many words."""
+    """Keep the sentences up to the one that reaches so many words."""
     starts = (caption[:end] for end in sentence_ends(caption))
     return next((start for start in starts if len(start.split()) >= words), caption)

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
 
 from recap.audit.lora.triggers import TriggerUse
 from recap.audit.lora.words import find_term
-from recap.loop.edits.grammar import without_capital
 from recap.sample import Reason, Sample
+from recap.text.grammar import without_capital
+from recap.text.structure import as_prose, edit_once_each, edit_strings
 
 FEW = 0.25  # where a larger share lacks the trigger, those may be of another subject
 
@@ -30,10 +31,10 @@ class Habit:
     class_word: str | None = None  # that always follows it
 
     @classmethod
-    def of(cls, use: TriggerUse, captions: Sequence[str], class_words: Sequence[str]) -> "Habit":
+    def of(cls, use: TriggerUse, class_words: Sequence[str]) -> "Habit":
         around = [
             (caption[:start], caption[end:])
-            for caption in captions
+            for caption in use.examples
             for start, end in find_term(caption, use.trigger)[:1]
         ]
         following = _usual([m[1] if (m := _NEXT_WORD.match(tail)) else "" for _, tail in around])
@@ -46,13 +47,8 @@ class Habit:
         return cls(use.trigger, after=after or ", ", class_word=class_word)
 
     def add_to(self, caption: str) -> str:
-        """Each line gets it, since a trainer may read any one of them."""
-        lines = caption.split("\n")
-        if "" in lines:  # paragraphs of one caption
-            at = -1 if self.last else 0
-            lines[at] = self._add_to_line(lines[at])
-            return "\n".join(lines)
-        return "\n".join(map(self._add_to_line, lines))
+        """Add it once to each text that a trainer may read by itself."""
+        return edit_once_each(caption, self._add_to_line, last=self.last)
 
     def _add_to_line(self, line: str) -> str:
         if self.last:
@@ -69,17 +65,20 @@ class Habit:
 
 
 def fix_typos(samples: Mapping[str, Sample], uses: Sequence[TriggerUse]) -> None:
-    """Mend misspelt triggers. Call it first: the spans are in the captions as they were audited."""
+    """Mend misspelt triggers."""
     for use in uses:
-        for key, typos in groupby(use.typos if use.declared else (), lambda typo: typo.key):
+        for key, written in use.typos if use.declared else ():
             if sample := samples.get(key):
-                caption, reasons = sample.caption, dict[Reason, None]()
-                for _, (start, end), written in sorted(typos, reverse=True):
-                    if caption[start:end] == written:
-                        caption = caption[:start] + use.trigger + caption[end:]
-                        text = f'"{written}" is a misspelt trigger'
-                        reasons[Reason("trigger_typo", written, text=text)] = None
-                sample.change("text", caption, *reasons)
+                reason = Reason("trigger_typo", written, text=f'"{written}" is a misspelt trigger')
+                mended = edit_strings(sample.caption, partial(_respelt, written, use.trigger))
+                sample.change("text", mended, reason)
+
+
+def _respelt(written: str, trigger: str, text: str) -> str:
+    for start, end in reversed(find_term(text, written)):
+        if text[start:end] == written:
+            text = text[:start] + trigger + text[end:]
+    return text
 
 
 def place_triggers(
@@ -90,15 +89,16 @@ def place_triggers(
     declared = [use for use in uses if use.declared]
     claimed = {key for use in declared for key in (*use.keys_with, *use.missing)}
     for use in declared:
-        held = [samples[key].caption for key in use.keys_with if key in samples]
-        habit = Habit.of(use, held[:200], class_words)
-        for key in samples.keys() & use.misplaced:
-            _move(samples[key], habit)
         missing = (samples[key] for key in use.missing if key in samples)
         lacking = [sample for sample in missing if _lacks(sample, declared)]
+        if not (misplaced := samples.keys() & use.misplaced) and not lacking:
+            continue
+        habit = Habit.of(use, class_words)
+        for key in misplaced:
+            _move(samples[key], habit)
         many = len(lacking) > max(1, FEW * (len(use.keys_with) + len(use.missing)))
         reason = Reason("trigger_missing", use.trigger, text=f'lacks the trigger "{use.trigger}"')
-        if held and not many:
+        if use.keys_with and not many:
             for sample in lacking:
                 sample.change("text", habit.add_to(sample.caption), reason)
         elif lacking:
@@ -120,7 +120,7 @@ def place_triggers(
 def _lacks(sample: Sample, uses: Sequence[TriggerUse]) -> bool:
     if not sample.caption or "[trigger]" in sample.caption:
         return False
-    return not any(find_term(sample.caption, use.trigger) for use in uses)
+    return not any(find_term(as_prose(sample.caption), use.trigger) for use in uses)
 
 
 def _move(sample: Sample, habit: Habit) -> None:
@@ -128,7 +128,7 @@ def _move(sample: Sample, habit: Habit) -> None:
     fields = sample.caption.split(",")
     alone = {habit.trigger.lower(), f"{habit.trigger} {habit.class_word}".lower()}
     others = [field for field in fields if field.strip(" .").lower() not in alone]
-    has_syntax = any(mark in sample.caption for mark in ("\n", "|", ";;;"))
+    has_syntax = any(mark in sample.caption for mark in ("\n", "|", ";;;", '"'))
     if others and len(others) < len(fields) and not has_syntax:
         where = "last" if habit.last else "first"
         reason = Reason("trigger_place", text=f"the set puts the trigger {where}")
@@ -136,6 +136,6 @@ def _move(sample: Sample, habit: Habit) -> None:
 
 
 def _usual(values: list[str]) -> str:
-    """The value of most of the captions, or ""."""
+    """Give the value of most of the captions, or ""."""
     value, count = Counter(values).most_common(1)[0] if values else ("", 0)
     return value if 2 * count > len(values) else ""

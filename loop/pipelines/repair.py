@@ -93,6 +93,11 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
                 _count_first_round(work, time.monotonic() - started, settings)
             if models and is_judged:
                 await self._measure_both_sides(work, models)
+                if lora and folder and self.profile == "lora":
+                    from recap.audit.lora.pictures import look_at_pictures
+
+                    look = look_at_pictures(samples, settings, models.progress)
+                    lora.add_pictures(await look)
         await asyncio.to_thread(self._write, work, lora, lead, declined)
         return result
 
@@ -122,6 +127,7 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
         if (steering := controller.runner.steering) and models.panel:
             result.steering, result.notes = steering.spec.name, set(models.panel.notes)
         if rounds and lora and steering:
+            await controller.runner.screen(work.captioned, work.journal)
             result.fused = await diversify(
                 samples, lora.flagged_terms(), controller.runner.trusted, models.progress
             )
@@ -242,6 +248,13 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
         after = lora
         if changes:
             after = text_repairs.lora_audit(samples, part.source.folder, part.source.name, settings)
+        if lora and after and after is not lora:
+            if lora.pictures:
+                after.add_pictures(lora.pictures)
+            if result.fused:
+                from recap.loop.control.fused import hidden_terms
+
+                after.add(hidden_terms(lora, after, result.fused, settings))
         if lora:
             result.first_lora = text_repairs.lora_figures(lora)
             result.remembered = lora.report["meta"]["remembered"]

@@ -19,7 +19,7 @@ from recap.loop.review.offers import BOM, as_suggestion, suggestions_of
 from recap.loop.review.workbench import Workbench
 from recap.loop.state.plans import load_plan
 from recap.sample import Sample, Suggestion
-from recap.text.faults import faults_of
+from recap.text.faults import faults_of, unusable_faults
 
 if TYPE_CHECKING:
     from recap.audit.judges.fused import TermDiagnosis
@@ -41,9 +41,14 @@ class Background:
         has_images = any(sample.image for sample in bench.samples.values())
         self._judges = has_images and not (settings.no_judge or settings.text_only or settings.plan)
         self._judging = "Starting the judges…" if self._judges else "No judge is looking."
-        self._looked_for: set[str] | None = None  # the terms of the last look at the whole set
+        self._looked_at: set[Sample] = set()
+        self._looked_for: set[str] = set()
         if settings.plan:
             self._offer_plan(Path(settings.plan))
+        for sample in bench.samples.values() if settings.recaption else ():
+            is_junk = not sample.caption or unusable_faults(sample.caption, "lora", bench.lead)
+            if is_junk and sample.image and not sample.error:
+                bench.uncaptioned[sample] = None
         self.tidy_some()
 
     @property
@@ -175,12 +180,20 @@ class Background:
             self._judging = f"Judging: {len(bench.unjudged):,} to go…"
 
     async def _judge_set(self, work: "ModelWork") -> None:
+        """Look at the pictures and for the fused terms, and again when there are new ones."""
         with (bench := self.bench).lock:
-            terms = bench.lora.flagged_terms() if bench.lora else {}
-            is_done = self._looked_for is not None and self._looked_for >= terms.keys()
-            copies = {} if is_done else self.copies(s for s in bench.samples.values() if s.image)
-        if not is_done:
-            self._judging, self._looked_for = "Looking at the set as a whole…", set(terms)
+            pictured = [sample for sample in bench.samples.values() if sample.image]
+            terms = [t.thing for t in bench.lora.terms if t.needs_fixing] if bench.lora else []
+            has_new_pictures = not self._looked_at.issuperset(pictured)
+            has_new_terms = not self._looked_for.issuperset(terms)
+            copies = self.copies(pictured) if has_new_pictures or has_new_terms else {}
+        if copies:
+            self._judging = "Looking at the set as a whole…"
+            self._looked_at, self._looked_for = set(pictured), self._looked_for.union(terms)
+            if has_new_pictures:
+                seen = await work.look(list(copies.values()))
+                with bench.lock:
+                    bench.take_in(seen)
             self.diagnoses |= await work.diversify(list(copies.values()), terms)
             with bench.lock:
                 for sample, copy in copies.items():

@@ -1,11 +1,12 @@
 """Repair's model stages, as a review asks for them. They change only the samples they are given."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import Self
 
 from recap.audit.judges.fused import TermDiagnosis
+from recap.audit.lora.pictures import Pictures, look_at_pictures
 from recap.audit.surface.pools import load_pools
 from recap.audit.wording import model_name
 from recap.errors import RunError
@@ -45,8 +46,11 @@ class ModelWork:
             controller = await self._pipeline.controller(self._models, None, 1)
             await controller.improve(samples, self._journal, {})
 
+    async def look(self, samples: Sequence[Sample]) -> Pictures:
+        return await look_at_pictures(samples, self._bench.settings, self._models.progress)
+
     async def diversify(
-        self, samples: Sequence[Sample], terms: Mapping[str, Collection[str]]
+        self, samples: Sequence[Sample], terms: Collection[str]
     ) -> dict[str, TermDiagnosis]:
         runner = await self._models.runner()
         return await diversify(samples, terms, runner.trusted, self._models.progress)

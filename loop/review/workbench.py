@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from recap.audit.lora.checks import LoraAudit, audit_lora
 from recap.audit.lora.decisions import save_decisions, with_decisions
@@ -20,6 +20,9 @@ from recap.loop.state.history import History
 from recap.loop.state.layouts import layout_of
 from recap.sample import Change, Reason, Sample, Suggestion
 from recap.settings.review import ReviewSettings
+
+if TYPE_CHECKING:
+    from recap.audit.lora.pictures import Pictures
 
 Origin = Literal["new", "plan", "rules", "judges", "set"]  # of suggestions, in the page's order
 Suggested = dict[Origin, list[Suggestion]]
@@ -57,10 +60,12 @@ class Workbench:
         self.unjudged: dict[Sample, None] = {}
         self.uncaptioned: dict[Sample, None] = {}
         self._suggested: dict[Sample, Suggested] = defaultdict(dict)
+        self._pictures: Pictures | None = None
         self._history = History(path)
         self._layout = layout_of(self._history, settings, settings.recursive)
         self.reload()
-        self._history.recall(self.samples.values(), "")
+        if not settings.redo:
+            self._history.recall(self.samples.values(), "")
         save_decisions(path, self.settings)
 
     @property
@@ -92,6 +97,12 @@ class Workbench:
         """Replace what one origin suggests for a sample."""
         self._suggested[sample] = self._suggested[sample] | {origin: list(suggestions)}
         self._offer(sample)
+
+    def take_in(self, seen: "Pictures") -> None:
+        """Add what was seen in the images to this audit, and to every later one."""
+        self._pictures = seen
+        self._audit()
+        self.touch(*self.samples.values())
 
     def touch(self, *samples: Sample) -> None:
         """Note that the page must show these samples, and its summary, again."""
@@ -208,4 +219,6 @@ class Workbench:
         self.lora: LoraAudit | None = None
         if any(entry.caption is not None for entry in folder.entries):
             self.lora = audit_lora(folder, settings, str(self.path), settings.encoder)
+            if self._pictures:
+                self.lora.add_pictures(self._pictures)
         self.touch()

@@ -28,4 +28,5 @@ def review(folder: str, **options: Any) -> None:
     command.review(folder, **options)
 
 
-review.params = [each for each in review.params if each.name not in (*REPAIR_ONLY, "format")]
+_UNUSED = (*REPAIR_ONLY, "format", "verbose")
+review.params = [each for each in review.params if each.name not in _UNUSED]

@@ -9,7 +9,8 @@ from recap.errors import UsageError
 from recap.settings.base import about, flag
 from recap.settings.repair import RepairSettings
 
-REPAIR_ONLY = ("out", "dry_run", "apply", "ray", "workers", "rank")
+REPAIR_ONLY = ("out", "dry_run", "apply", "ray", "workers", "rank", "world_size")
+REPAIR_ONLY += ("accept", "scores_out")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,6 @@ class ReviewSettings(RepairSettings):
 
     def check(self) -> None:
         for name in REPAIR_ONLY:
-            if getattr(self, name, None):
-                raise UsageError(f"A review edits its folder in place: leave out {flag(name)}.")
+            if getattr(self, name) not in (None, False):
+                raise UsageError(f"{flag(name)} is for `recap repair`, and a review has no use for it.")
         super().check()

@@ -1,4 +1,4 @@
-"""recap beside caption-audit: the same results, but for the differences that docs/lora.md lists."""
+"""recap beside caption-audit: the same results, but for the differences in docs/lora-checks.md."""
 
 import json
 

@@ -91,13 +91,13 @@ def test_a_declared_trigger_that_nothing_holds(audit):
     assert findings(audit(varied("ohwx"), trigger=["ohwx", "zyra"]).report)["trigger_unused"]
 
 
-def test_typos_are_located_in_the_caption_as_written(audit):
+def test_typos_are_given_as_they_are_written(audit):
     captions = [*varied("Zyra Quell"), "ﬁne art, ZYRA Quel.", "zyraquell, hat", "zyra_quell, hat"]
     (use,) = audit(captions, trigger="Zyra Quell").triggers
     assert use.typos == [
-        ("010", (9, 18), "ZYRA Quel"),
-        ("011", (0, 9), "zyraquell"),
-        ("012", (0, 10), "zyra_quell"),
+        ("010", "ZYRA Quel"),
+        ("011", "zyraquell"),
+        ("012", "zyra_quell"),
     ]
     assert use.missing == ["010", "011"]
 

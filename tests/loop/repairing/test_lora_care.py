@@ -86,3 +86,25 @@ def test_with_no_judge_a_fused_term_is_not_guessed_at(make_set):
 def test_contradictions_are_refused(make_set, options):
     with pytest.raises(UsageError):
         repair(make_set(["tk, hat"]), **options)
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        (
+            '{\n  "id": "7",\n  "scene": "A hen in a yard."\n}',
+            '{\n  "id": "7",\n  "scene": "sks1, a hen in a yard."\n}',
+        ),
+        ('{"sks2": "sks2, a hen in a yard"}', '{"sks2": "sks1, a hen in a yard"}'),
+        ('{"a": "hen, sks1, yard", "b": "day"}', '{"a": "hen, sks1, yard", "b": "day"}'),
+        (
+            "A potter shapes a\ntall vase on the\nbench by a window.",
+            "sks1, a potter shapes a\ntall vase on the\nbench by a window.",
+        ),
+        ("hen, yard, day\nox, field, night", "sks1, hen, yard, day\nsks1, ox, field, night"),
+    ],
+)
+def test_json_stays_json_and_a_wrapped_caption_gets_one_trigger(make_set, caption, expected):
+    folder = make_set([caption, *(f"sks1, {place}" for place in ("rug", "sofa", "lawn", "boat"))])
+    repair(folder, text_only=True, trigger="sks1")
+    assert (folder / "0.txt").read_text() == expected

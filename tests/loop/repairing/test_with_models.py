@@ -41,7 +41,7 @@ def test_a_fused_term_leaves_only_the_images_that_lack_it(make_set, server, capt
     )
     report = repair(folder, **two_families(server), trigger="tk")
     assert ["umbrella" in caption for caption in captions_in(folder)] == [False] * 3 + [True] * 5
-    assert [entry["after"] for entry in report["suggestions"]] == ["tk, lawn", "tk, boat"]
+    assert [entry["after"] for entry in report["suggestions"]] == ["tk, lawn"]
     assert report["fused"]["umbrella"]["cause"] == "varies"
 
 
@@ -55,8 +55,21 @@ def test_a_vague_term_gives_way_to_what_each_image_shows(make_set, server, capti
             "light": lambda n: 0.95,  # fits every image, so it would only be a synonym
         }
     )
-    repair(folder, server=server.url, trigger="tk")
+    assert repair(folder, server=server.url, trigger="tk")["changed"] == 0
+    report = repair(folder, server=server.url, trigger="tk", accept=True)
     assert captions_in(folder)[:2] == ["tk, lamplight, beach", "tk, overcast_daylight, sofa"]
+    assert report["after"]["lora"]["critical"] == 0
+
+
+def test_one_judge_neither_removes_a_fused_term_nor_clears_it(make_set, server, captions_in):
+    folder = make_set([f"tk, tray, {place}" for place in PLACES])
+    server.script = seeing({"tray": lambda n: 0.001 if n < 4 else 0.99})
+    report = repair(folder, server=server.url, trigger="tk")
+    assert (report["changed"], len(report["suggestions"])) == (0, 4)
+    report = repair(folder, server=server.url, trigger="tk", accept=True)
+    assert sum("tray" in caption for caption in captions_in(folder)) == 4
+    [fix] = [fix for fix in report["after"]["lora"]["fixes"] if fix["severity"] == "CRITICAL"]
+    assert (fix["kind"], report["exit_code"]) == ("hidden_term", 1)
 
 
 def test_a_wrong_colour_is_corrected(make_set, server, captions_in):
@@ -172,3 +185,9 @@ def test_before_and_after_go_by_one_judge(make_set, server):
     report = repair(folder, judge=[f"{model}@{server.url}" for model in server.models])
     finals = [report[side]["claims"]["final"]["model"] for side in ("before", "after")]
     assert finals == ["x/gemma", "x/gemma"]
+
+
+def test_a_judge_that_is_set_aside_suggests_nothing_for_a_fused_term(make_set, server):
+    folder = make_set([f"tk, umbrella, {place}" for place in PLACES])
+    server.script, server.knows_decoys = seeing({"umbrella": lambda n: (0.001, 0.9)[n % 2]}), False
+    assert repair(folder, server=server.url, trigger="tk")["suggestions"] == []

@@ -164,7 +164,7 @@ def test_bad_usage_is_named(tmp_path, make_set):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for path, options, said in [
             (folder / "000.txt", {}, "not a folder"),
-            (folder, {"out": "copy"}, "leave out --out"),
+            (folder, {"out": "copy"}, "--out is for"),
             (folder, {"plan": tmp_path / "none.json"}, "Cannot read the plan"),
             (folder, {"port": taken.getsockname()[1]}, "change --port"),
         ]:
