@@ -128,6 +128,7 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
             result.steering, result.notes = steering.spec.name, set(models.panel.notes)
         if rounds and lora and steering:
             await controller.runner.screen(work.captioned, work.journal)
+        if rounds and lora and controller.runner.can_judge:
             result.fused = await diversify(
                 samples, lora.flagged_terms(), controller.runner.trusted, models.progress
             )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Self
 
 from recap.audit.judges.fused import TermDiagnosis
@@ -13,7 +14,7 @@ from recap.errors import RunError
 from recap.loop.control.fused import diversify
 from recap.loop.control.house_style import HouseStyle
 from recap.loop.models import Models
-from recap.loop.pipelines.repair import RepairPipeline
+from recap.loop.pipelines.repair import DEFAULT_ROUNDS, RepairPipeline
 from recap.loop.review.offers import NEW_CAPTION
 from recap.loop.review.workbench import Workbench
 from recap.loop.state.journal import Journal
@@ -26,9 +27,8 @@ _EVERY_WORD = 100_000  # a window that takes in the whole caption
 class ModelWork:
     def __init__(self, bench: Workbench, models: Models) -> None:
         self._bench, self._models = bench, models
-        self._pipeline = RepairPipeline(
-            bench.settings, load_pools(bench.settings.pool), "lora", None
-        )
+        settings = replace(bench.settings, recaption=False)  # whole captions come only on request
+        self._pipeline = RepairPipeline(settings, load_pools(settings.pool), "lora", None)
         self._asked = Counter[str]()  # new captions by key, so that each gets another seed
         self._journal = Journal()  # so that an edit costs only its new claims
 
@@ -43,7 +43,10 @@ class ModelWork:
         runner, settings = await self._models.runner(), self._bench.settings
         await runner.measure(samples, _EVERY_WORD, self._journal, steered=False)
         if settings.rounds != 0 and runner.can_judge:
-            controller = await self._pipeline.controller(self._models, None, 1)
+            models, writer = self._models, None
+            if settings.judge in ((), ("auto",)):  # the captioner is at hand, to offer rewrites
+                writer = await models.writer(await models.policy(settings))
+            controller = await self._pipeline.controller(models, writer, 1)
             await controller.improve(samples, self._journal, {})
 
     async def look(self, samples: Sequence[Sample]) -> Pictures:
@@ -67,7 +70,10 @@ class ModelWork:
             sample.caption, sample.generated, sample.lead = "", True, style.lead(sample.key)
             sample.retry = self._asked[sample.key]
             self._asked[sample.key] += 1
-        await writer.caption(samples, Journal())
+        rounds = DEFAULT_ROUNDS if bench.settings.rounds is None else bench.settings.rounds
+        controller, journal = await self._pipeline.controller(models, writer, rounds), Journal()
+        await controller.caption(samples, journal)
+        await controller.improve([sample for sample in samples if not sample.error], journal)
         for sample in samples:
             if not sample.error:
                 sample.suggestions = (_whole(style.dressed(sample)),)
