@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+import time
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -11,6 +12,9 @@ from typing import Any, TypeVar
 from recap.errors import Stopped
 
 ResultT = TypeVar("ResultT")
+
+# A signal that comes so long after the first ends the process. Launchers send two at once.
+PATIENCE_SECONDS = 3.0
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, ResultT]) -> ResultT:
@@ -21,11 +25,17 @@ def run_blocking(coroutine: Coroutine[Any, Any, ResultT]) -> ResultT:
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine)
     received: list[int] = []
+    patience_ends = 0.0
 
     def stop(number: int, _frame: object) -> None:
+        nonlocal patience_ends
         if not received:
+            patience_ends = time.monotonic() + PATIENCE_SECONDS
             with suppress(RuntimeError):  # the loop has just closed
                 loop.call_soon_threadsafe(task.cancel)
+        elif time.monotonic() > patience_ends and previous[number] != signal.default_int_handler:
+            signal.signal(number, signal.SIG_DFL)  # never in a notebook, whose kernel would die
+            signal.raise_signal(number)
         received.append(number)
 
     def drive() -> ResultT:

@@ -8,6 +8,7 @@ A scripted server with a fixed latency stands in for the GPUs. `weed` is Seaweed
 import argparse
 import asyncio
 import logging
+import math
 import os
 import random
 import socket
@@ -32,8 +33,8 @@ from recap.data.remote import Remote
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import faults
 from support.ray_nodes import ray_nodes
-from support.scripted_server import Say, ScriptedServer, behave
-from support.shards import numbered_shard
+from support.scripted_server import MODEL, Say, ScriptedServer, behave, good_caption, numbered_image
+from support.shards import numbered_shard, write_tar
 from support.storage import KEYS, s3_through_relay
 
 LATENCY, SLOTS = 1.0, 4  # of one engine
@@ -205,6 +206,37 @@ def lost_work(work: Path, _weed: str) -> None:
             asked |= numbers
 
 
+def killed_repair(work: Path, _weed: str) -> None:
+    """Count the requests of a judged repair that is killed half way, against an unbroken one."""
+    with ScriptedServer(lambda call: Say(p_yes=0.99, delay=0.05)) as server:
+
+        def requests(shards: Path, out: str, kill_at: float = math.inf) -> int:
+            command = [sys.executable, "-m", "recap", "repair", str(shards), "--out", out]
+            command += ["--server", server.url, "--judge", MODEL, "--no-cache", "--concurrency=4"]
+            before = server.requests
+            with subprocess.Popen(command, cwd=work, stdout=subprocess.DEVNULL) as child:
+                while child.poll() is None and server.requests - before < kill_at:
+                    time.sleep(0.01)
+                child.kill()
+            return int(server.requests - before)
+
+        for count in (6, 1):
+            shards, size = work / f"in{count}", 48 // count
+            for shard in range(count):
+                members = [
+                    member
+                    for n in range(size * shard, size * (shard + 1))
+                    for member in [
+                        (f"{n}.jpg", numbered_image(n)),
+                        (f"{n}.txt", good_caption(n).encode()),
+                    ]
+                ]
+                write_tar(shards / f"{shard}.tar", members)
+            whole = requests(shards, f"whole{count}")
+            broken = requests(shards, f"out{count}", whole / 2) + requests(shards, f"out{count}")
+            print(f"{count} shards: {broken} requests for {whole}, {broken / whole:.2f}x")
+
+
 def planning(work: Path, weed: str) -> None:
     """All shards but one are finished. Their outputs are empty, since resuming opens none."""
     content = numbered_shard(work / "one.tar", [0]).read_bytes()[:3072]
@@ -260,6 +292,7 @@ PARTS = {
     "cluster-faults": cluster_faults,
     "races": races,
     "lost": lost_work,
+    "killed-repair": killed_repair,
     "planning": planning,
 }
 

@@ -26,7 +26,7 @@ from recap.loop.pipelines.filter import (
 )
 from recap.loop.result import Result
 from recap.loop.state.copies import Dropped, check_copy, copy_paths, is_written, record_path
-from recap.loop.state.job import JobState, settings_digest, stamped
+from recap.loop.state.job import JobState, check_unchanged, settings_digest, stamped
 from recap.loop.table_file import pieces_for, write_table
 from recap.settings.base import load_settings
 from recap.settings.filter import FilterSettings
@@ -129,6 +129,8 @@ def _write_copies(
         by_source.setdefault(part.source, []).append(part)
     copies = []
     for source, some in by_source.items():
+        if scoring.state:
+            check_unchanged(some[0], targets[source])
         by_span = {part.span: dropped[part.name] for part in some}
         # What a copy leaves out depends on the other inputs too, so that is in its name.
         name = f"{some[0].name}-copy-{sum(map(len, by_span.values()))}"

@@ -29,7 +29,7 @@ from recap.loop.pipelines.repair import MOST_LISTED, RepairPart, RepairPipeline
 from recap.loop.result import Result
 from recap.loop.state.copies import check_copy, copy_paths, is_written, write_copy
 from recap.loop.state.history import History
-from recap.loop.state.job import JobState, settings_digest, stamped
+from recap.loop.state.job import JobState, check_unchanged, settings_digest, stamped
 from recap.loop.state.layouts import layout_of
 from recap.loop.state.plans import check_plan_path, load_plan, save_plan
 from recap.loop.state.repair_records import NetChange
@@ -198,7 +198,9 @@ def _write_split_copies(state: JobState, parts: Sequence[RepairPart]) -> list[di
     """Write the copy of each table that was repaired in several parts, from their results."""
     records = []
     for (source, target, prefix), some in groupby(parts, lambda p: (p.source, p.target, p.prefix)):
-        if target and (names := {part.span: part.name for part in some if not part.is_whole}):
+        if target and (split_parts := [part for part in some if not part.is_whole]):
+            check_unchanged(split_parts[0], target)
+            names = {part.span: part.name for part in split_parts}
             changes = partial(_stored_changes, state, names, prefix)
             records.append({"path": write_copy(source, target, [*names], changes), "run": None})
     return records

@@ -23,7 +23,7 @@ from recap.loop.pipelines import text_repairs
 from recap.loop.result import Result
 from recap.loop.state.copies import write_copy
 from recap.loop.state.history import History
-from recap.loop.state.job import JobState
+from recap.loop.state.job import JobState, check_unchanged
 from recap.loop.state.layouts import layout_of
 from recap.loop.state.plans import Plan, apply_plan
 from recap.loop.state.repair_records import NetChange
@@ -203,6 +203,8 @@ class RepairPipeline(Pipeline[RepairSettings, RepairPart]):
                 self._save(work, path, declined)
             elif target and part.is_whole:
                 changes = [NetChange.of(sample) for sample in work.samples if sample.changes]
+                if self.state:
+                    check_unchanged(part, target)
                 record_path = write_copy(part.source, target, [part.span], lambda _: changes)
                 result.records.append({"path": record_path, "run": None})
             self._describe(work, lora, lead)

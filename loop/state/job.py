@@ -14,7 +14,7 @@ from recap.audit.surface.stats import SurfaceStats
 from recap.data.files import Location, listing, read_if_there, remove_tree, write_whole
 from recap.data.inputs import is_folder
 from recap.data.source import Source
-from recap.errors import UsageError
+from recap.errors import RunError, UsageError
 from recap.loop.part import Part
 from recap.loop.result import Result
 from recap.loop.state.folder import STATE, StateFolder
@@ -119,6 +119,13 @@ def stamped(parts: Sequence[Part], targets: dict[Source, Location]) -> Iterator[
     for part in parts:
         identity = repr((targets[part.source].name, stamps[part.source], part.span))
         yield replace(part, name=xxh3_64_hexdigest(identity.encode(errors="backslashreplace")))
+
+
+def check_unchanged(part: Part, target: Location) -> None:
+    """Refuse to copy an input that has changed since this part of it was stamped."""
+    [now] = stamped([part], {part.source: target})
+    if now.name != part.name:
+        raise RunError(f"{part.source.name} was changed while recap worked: run the command again.")
 
 
 def _stamp(source: Source, in_place: bool) -> object:

@@ -58,6 +58,7 @@ def load_settings(kind: type[SettingsT], options: Mapping[str, Any]) -> Settings
         if repeatable and not isinstance(value, list | tuple):
             value = [value]
         values[name] = [_plain(item) for item in value] if repeatable else _plain(value)
+    _check_outputs(values)
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:
@@ -73,6 +74,16 @@ def outcome_settings(settings: Any) -> dict[str, Any]:
     """Give the settings that decide what becomes of a caption, as JSON would give them back."""
     values = msgspec.json.decode(msgspec.json.encode(dataclasses.asdict(settings)))
     return {name: value for name, value in values.items() if name not in _INCIDENTAL}
+
+
+def _check_outputs(values: Mapping[str, Any]) -> None:
+    """Refuse two outputs under one name, of which only the later would be left."""
+    names: dict[str, str] = {}
+    for name in ("out", "plan", "scores_out", "claims_out"):
+        if path := values.get(name):
+            other = names.setdefault(os.path.realpath(str(path)), name)
+            if other != name:
+                raise UsageError(f"{flag(other)} and {flag(name)} name the same file: change one.")
 
 
 def _plain(value: Any) -> Any:

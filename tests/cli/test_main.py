@@ -28,6 +28,18 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.meta_path.insert(0, Finder())
 runpy.run_module("recap", run_name="__main__")
 """
+STUCK = """
+import os, signal, time
+from recap import blocking
+
+async def stuck():
+    while True:
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(0.05)
+
+blocking.PATIENCE_SECONDS = 0.1
+blocking.run_blocking(stuck())
+"""
 
 
 class Panic(BaseException):
@@ -62,6 +74,12 @@ def test_ctrl_c_during_start_up_says_nothing(module):
     command = [sys.executable, "-c", INTERRUPTED, "audit", module]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (ended.returncode, ended.stderr) == (-signal.SIGINT, "")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+def test_a_later_signal_ends_work_that_cannot_be_cancelled():
+    ended = subprocess.run([sys.executable, "-c", STUCK], timeout=30, check=False)
+    assert ended.returncode == -signal.SIGTERM
 
 
 def test_help_shows_every_flag_once_and_the_common_ones_first():

@@ -8,7 +8,7 @@ import tarfile
 import polars as pl
 import pytest
 from support.folders import every_stop, put_back, state_of, write
-from support.scripted_server import Say, behave, numbered_image
+from support.scripted_server import MODEL, Say, behave, numbered_image
 from support.shards import numbered_folder, numbered_shard, read_rows, recap_cli, write_tar
 
 FRAMED, MENDED = "The image shows a red fox.", "A red fox."
@@ -91,6 +91,25 @@ def test_an_edit_deep_inside_a_shard_is_noticed(tmp_path, quick, command):
     shard(b"A red hen.")
     result = recap_cli(*arguments)
     assert result.exit_code == 2 or b"A red hen." in (tmp_path / "out/0.tar").read_bytes()
+
+
+@pytest.mark.parametrize("command", ["repair", "filter"])
+def test_an_input_that_changes_during_the_work_is_not_copied(tmp_path, server, command):
+    def shard(caption):
+        return write_tar(tmp_path / "0.tar", [("0.jpg", numbered_image(0)), ("0.txt", caption)])
+
+    options = ["--out", tmp_path / "copy.tar", "--server", server.url, "--judge", MODEL]
+    once(server, lambda: shard(b"My own hen."))
+    result = recap_cli(command, shard(FRAMED.encode()), *options)
+    assert result.exit_code == 3 and "was changed" in result.stderr
+    assert recap_cli(command, tmp_path / "0.tar", *options).exit_code in (0, 1)
+    assert b"My own hen." in (tmp_path / "copy.tar").read_bytes()
+
+
+def test_two_outputs_cannot_share_a_name(tmp_path):
+    options = ["--out", tmp_path / "copy.csv", "--scores-out", f"{tmp_path}/./copy.csv"]
+    result = recap_cli("repair", write(tmp_path / "0.csv", f"caption\n{FRAMED}"), *options)
+    assert result.exit_code == 2 and "same file" in result.stderr
 
 
 def test_inputs_with_new_times_are_compared_only_once(tmp_path, quick, monkeypatch):
