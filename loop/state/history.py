@@ -73,7 +73,8 @@ class History:
             entries = folder.by_key
             skipped = {c.key: why for c in changes if (why := _obstacle(entries.get(c.key), c))}
             changes = [change for change in changes if change.key not in skipped]
-            writes = folder.writes({c.key: c.after for c in changes}, with_repeats=True)
+            captions = {c.key: _to_store(entries[c.key], c) for c in changes}
+            writes = folder.writes(captions, with_repeats=True)
             struck = [
                 NetChange(key, entries[key].caption, entries[key].caption or "", tuple(reasons))
                 for key, reasons in declined.items()
@@ -312,6 +313,11 @@ def _write_record(path: Path, record: Record) -> None:
 
 def _numbers(names: Iterable[str], pattern: str) -> list[int]:
     return sorted(int(found[1]) for found in map(re.compile(pattern).fullmatch, names) if found)
+
+
+def _to_store(entry: Entry, change: NetChange) -> str | None:
+    """Give the new caption. An index row with neither image nor caption left is removed."""
+    return change.after if change.after or entry.image or entry.row is None else None
 
 
 def _obstacle(entry: Entry | None, change: NetChange) -> str | None:

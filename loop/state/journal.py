@@ -6,9 +6,12 @@ finds here what it would have had to wait for.
 
 import asyncio
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -79,7 +82,7 @@ class Journal:
 
         async def save_regularly() -> None:
             while True:
-                await asyncio.sleep(SAVE_SECONDS)
+                await asyncio.sleep(_pause() if isinstance(self._folder, Path) else SAVE_SECONDS)
                 if files := self._take_unsaved():
                     await asyncio.to_thread(_write, files)
 
@@ -104,6 +107,16 @@ class Journal:
         if page.version > VERSION:
             raise UsageError(f"{path} was written by a later recap: upgrade to carry on.")
         self._entries[path.name.partition(".")[0]] |= page.entries
+
+
+def _pause() -> float:
+    """Give the seconds to the next save on a disk: few at first, so that a kill costs a tenth."""
+    return min(SAVE_SECONDS, max(0.1, (time.monotonic() - _first_use()) / 10))
+
+
+@cache
+def _first_use() -> float:
+    return time.monotonic()
 
 
 def _write(files: dict[Location, bytes]) -> None:

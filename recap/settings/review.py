@@ -26,5 +26,7 @@ class ReviewSettings(RepairSettings):
     def check(self) -> None:
         for name in REPAIR_ONLY:
             if getattr(self, name) not in (None, False):
-                raise UsageError(f"{flag(name)} is for `recap repair`, and a review has no use for it.")
+                raise UsageError(
+                    f"{flag(name)} is for `recap repair`, and a review has no use for it."
+                )
         super().check()

@@ -20,7 +20,7 @@ from recap.data.folders import read_folder
 from recap.settings.base import flag
 from recap.settings.shared import InputSettings
 from support.folders import LAYOUTS, make_folder, state_of, write
-from support.ray_nodes import NODE, lane_actors
+from support.ray_nodes import NODE, worker_actors
 from support.scripted_server import MODEL, Say, ScriptedServer, good_caption, numbered_image
 from support.shards import write_tar
 
@@ -317,7 +317,7 @@ def kill_worker(rig):
     child = rig.start(on_ray=True)
     rig.wait_a_while(child)
     with suppress(psutil.NoSuchProcess):
-        rig.chance.choice(lane_actors())[0].kill()
+        rig.chance.choice(worker_actors())[0].kill()
     rig.end(child, 0, 1)
     rig.check_complete()  # with no rerun
 
@@ -325,7 +325,7 @@ def kill_worker(rig):
 def remove_node(rig):
     child = rig.start(on_ray=True)
     rig.wait_a_while(child)
-    raylet = rig.chance.choice(lane_actors())[1]
+    raylet = rig.chance.choice(worker_actors())[1]
     [node] = (
         n for n in rig.nodes.worker_nodes if n.all_processes["raylet"][0].process.pid == raylet
     )

@@ -30,12 +30,12 @@ def ray_nodes(count):
             cluster.shutdown()
 
 
-def lane_actors():
+def worker_actors():
     """The worker processes under this process's cluster, each with its raylet's id."""
     found = []
     for child in psutil.Process().children(recursive=True):
         try:
-            if child.cmdline()[:1] and child.cmdline()[0].startswith("ray::LaneActor"):
+            if child.cmdline()[:1] and child.cmdline()[0].startswith("ray::WorkerActor"):
                 found.append((child, child.ppid()))
         except psutil.Error:
             continue
