@@ -18,9 +18,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,7 +112,7 @@ def scaling(work: Path, _weed: str) -> None:
             )
 
 
-def survive_all(work: Path, plan: list[Trials], at_once: int) -> None:
+def survive_all(work: Path, plan: list[Trials]) -> None:
     """Print how many trials of each kind were survived, and what went wrong in the others."""
 
     def survives(trials: Trials, seed: str) -> bool:
@@ -126,13 +124,11 @@ def survive_all(work: Path, plan: list[Trials], at_once: int) -> None:
             return False
         return True
 
-    with ThreadPoolExecutor(at_once) as threads:
-        for trials in plan:
-            name = f"{trials.rig.__name__}, {trials.fault.__name__}"
-            name += ", in S3" * bool(trials.storage) + ", on Ray" * bool(trials.nodes)
-            seeds = [f"{name}, seed {number}" for number in range(trials.times)]
-            survived = sum(threads.map(partial(survives, trials), seeds))
-            print(f"{name}: {survived} of {trials.times} survived", flush=True)
+    for trials in plan:
+        name = f"{trials.rig.__name__}, {trials.fault.__name__}"
+        name += ", in S3" * bool(trials.storage) + ", on Ray" * bool(trials.nodes)
+        survived = sum(survives(trials, f"{name}, seed {n}") for n in range(trials.times))
+        print(f"{name}: {survived} of {trials.times} survived", flush=True)
 
 
 def local_faults(work: Path, _weed: str) -> None:
@@ -149,7 +145,7 @@ def local_faults(work: Path, _weed: str) -> None:
             Trials(rig, faults.interrupt_at_a_write, 8),
             Trials(rig, faults.fail_a_write, 8),
         ]
-    survive_all(work, [*plan, Trials(faults.Rig, fill_real_disk, 8)], at_once=3)
+    survive_all(work, [*plan, Trials(faults.Rig, fill_real_disk, 8)])
 
 
 def cluster_faults(work: Path, weed: str) -> None:
@@ -157,7 +153,7 @@ def cluster_faults(work: Path, weed: str) -> None:
     with seaweed(weed, work) as storage:
         kinds = [(faults.kill_driver, 6), (faults.fail_storage, 4)]
         rigs = (faults.Rig, faults.ShardRepair)
-        survive_all(work, [Trials(rig, *kind, storage) for rig in rigs for kind in kinds], 1)
+        survive_all(work, [Trials(rig, *kind, storage) for rig in rigs for kind in kinds])
         with ray_nodes(2) as nodes:
             plan = []
             for rig in rigs:
@@ -166,7 +162,7 @@ def cluster_faults(work: Path, weed: str) -> None:
                     Trials(rig, faults.kill_worker, 4, storage, nodes),
                     Trials(rig, faults.remove_node, 3, None, nodes),
                 ]
-            survive_all(work, plan, 1)
+            survive_all(work, plan)
 
 
 def races(work: Path, weed: str) -> None:
@@ -301,6 +297,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--weed", default="weed")
     arguments = parser.parse_args()
+    os.environ["RECAP_SIGLIP"] = os.devnull  # the scripted server is the only judge
     logging.getLogger("recap").setLevel(logging.ERROR)
     for part in arguments.parts:
         with tempfile.TemporaryDirectory() as scratch:
