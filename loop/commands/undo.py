@@ -96,6 +96,7 @@ class _Undoing:
         self._history, self.record, self._result = history, record, result
         self.changes = {change.key: change for change in record.changes}
         self.undone = set(record.undone)
+        self._lost: list[str] = []  # files whose saved original is gone or changed
 
     def keys_named(self, name: str) -> set[str]:
         """The changed captions that a caption file, an image or a key stands for."""
@@ -125,6 +126,12 @@ class _Undoing:
             if saved.link and saved.state == "undone":
                 _link_again(path, saved.link)
         self._save()
+        if self._lost:
+            raise UsageError(
+                f"{len(self._lost):,} of the saved originals are gone or changed, such as that of "
+                f"{self._lost[-1]}. The other files are put back, and each caption's old text is "
+                f"in {self._history.path_of(record.run)}."
+            )
         self._result.restored.reverse()
         self._result.removed.reverse()
         self._result.runs.append(record.run)
@@ -147,8 +154,8 @@ class _Undoing:
         if now == saved.before:
             self.undone |= keys
         elif now in saved.after and whole:
-            self._put_back(saved, path)
-            self.undone |= keys
+            if self._put_back(saved, path):
+                self.undone |= keys
         else:
             self._restore_rows(saved, path, keys, untouched=now in saved.after)
         if self.undone.issuperset(saved.keys):
@@ -156,16 +163,18 @@ class _Undoing:
         elif whole:
             saved.state = "edited"
 
-    def _put_back(self, saved: SavedFile, path: Path) -> None:
+    def _put_back(self, saved: SavedFile, path: Path) -> bool:
         if saved.before is None:
             path.unlink()
             self._result.removed.append(saved.path)
-            return
+            return True
         original = self._history.original(self.record, saved)
         if digest_of(original) != saved.before:
-            raise UsageError(f"The saved original of {saved.path} is gone or changed.")
+            self._lost.append(saved.path)
+            return False
         replace_file(path, original.read_bytes())
         self._result.restored.append(saved.path)
+        return True
 
     def _restore_rows(self, saved: SavedFile, path: Path, keys: set[str], untouched: bool) -> None:
         """In an index file, put back each caption that is still as the repair wrote it."""

@@ -140,9 +140,7 @@ class History:
     def runs(self) -> list[int]:
         """The numbers of the folder's repairs, in order."""
         runs = _numbers(listing(self.home), r"repair-(\d+)")
-        while runs and not self.path_of(runs[-1]).exists():  # killed before it had a record
-            runs.pop()
-        return runs
+        return [run for run in runs if self.path_of(run).exists()]  # a kill may leave none
 
     def steps(self) -> list[Record]:
         """The folder's repairs, oldest first."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from recap import RunError, undo
+from recap import RunError, UsageError, undo
 from recap.loop.state import history as module
 from recap.loop.state.history import History
 from recap.loop.state.repair_records import reason_from_wording
@@ -149,6 +149,18 @@ def test_a_change_that_a_kill_left_unwritten_is_not_taken_for_declined(make_set,
     sample = Sample("0", original="a red fox")
     History(folder).recall([sample], "")
     assert not sample.declined
+
+
+def test_a_lost_original_or_record_does_not_hold_up_the_rest(make_set, captions_in):
+    folder = make_set(["a", "b", "c"])
+    Path(save(folder, changed(2, "c", "C"), job="first").record).rename(folder / ".recap/moved")
+    (folder / ".recap/repair-0002").mkdir()
+    save(folder, changed(0, "a", "A"), changed(1, "b", "B"))
+    next(folder.rglob("1.txt.*.original")).unlink()
+    with pytest.raises(UsageError, match=r"that of 1\.txt"):
+        undo(folder)
+    assert captions_in(folder) == ["a", "B", "C"]
+    assert undo(folder).runs == []
 
 
 def test_a_link_that_a_move_has_broken_comes_back_as_its_bytes(make_set, tmp_path):
