@@ -43,7 +43,7 @@ def run_blocking(coroutine: Coroutine[Any, Any, ResultT]) -> ResultT:
             return loop.run_until_complete(task)
 
     in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    numbers: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
     previous = {number: signal.signal(number, stop) for number in numbers}
     try:
         with ThreadPoolExecutor(1) as thread:

@@ -29,7 +29,8 @@ RELEASED = {
     for section in (ROOT / "tests/fixtures/examples_0.1.0.md").read_text("utf-8").split("\n## ")[1:]
 }
 HELP = [[name] for name in COMMANDS if name != "pool"] + [["pool", "build"]]
-NEEDS_A_CLUSTER = re.compile(r"s3://|--ray|--config|@http")
+# These need a cluster, a real model or a browser, so only their flags are checked.
+ONLY_PARSED = re.compile(r"s3://|--ray|--config|@http|json\.caption|--match|^review")
 
 
 @pytest.fixture
@@ -55,20 +56,16 @@ def workspace(tmp_path, monkeypatch, server):
 
 
 def run_examples(text, server):
-    lines = re.findall(
-        r"^(?:```\w*\n)?(?: {2,4})?(?:\$ )?recap ((?:run|audit|repair|undo|status|pool) .*)$",
-        text,
-        re.M,
-    )
+    lines = re.findall(rf"^(?: {{2,4}})?(?:\$ )?recap ((?:{'|'.join(COMMANDS)}) .*)$", text, re.M)
     for number, line in enumerate(lines):
         short = re.sub(
             r"\{\d+\.\.\d+\}", "{00000..00003}", line.partition(" && ")[0].partition("  #")[0]
         )
         arguments = shlex.split(re.sub(r"http://\S+", server.url, short))
-        if NEEDS_A_CLUSTER.search(line) or "json.caption" in line:
+        if ONLY_PARSED.search(line):
             main.get_command(None, arguments[0]).make_context(arguments[0], arguments[1:])
             continue
-        if arguments[0] in ("run", "audit", "repair") and "--server" not in arguments:
+        if arguments[0] in ("run", "audit", "repair", "filter") and "--server" not in arguments:
             arguments += ["--server", server.url]
         if arguments[0] == "undo":
             recap.repair("dataset", text_only=True, redo=True)
@@ -113,11 +110,15 @@ def test_the_settings_page_is_current():
 
 
 def test_every_link_leads_somewhere():
+    broken = []
     for page, text in PAGES.items():
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
             path = (ROOT / page).parent / target if target else ROOT / page
-            assert path.exists(), (page, target)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
-                slugs = [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
-                assert anchor in slugs, (page, target, anchor)
+            if not path.exists() or (anchor and anchor not in anchors_of(path)):
+                broken.append(f"{page}: {target}#{anchor}")
+    assert not broken, "\n".join(broken)
+
+
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+    return [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
