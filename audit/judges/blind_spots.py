@@ -14,4 +14,9 @@ _OF_TWO_SENSES = word_set(
 def is_easily_misread(claim: Claim) -> bool:
     """Spot a part of a body, a material or a word of two senses: a "no" to one is never firm."""
     nouns = {claim.noun, *claim.text.split()[-1:] * (claim.type == "relation")}
-    return any(n in _OF_TWO_SENSES or look_up(n).kind in ("body", "stuff") for n in nouns)
+    return any(is_a_part(noun) or look_up(noun).kind == "stuff" for noun in nouns)
+
+
+def is_a_part(noun: str) -> bool:
+    """Tell whether a word names a part of a body, or may in one of its senses."""
+    return noun in _OF_TWO_SENSES or look_up(noun).kind == "body"

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.phrasing import indefinite
+from recap.audit.judges.blind_spots import is_a_part
 from recap.audit.judges.embeddings import SIGLIP, Vectors, embedder, fetch_embedder, open_picture
 from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.presets import JudgePreset
@@ -47,14 +48,15 @@ class EmbeddingScorer(Specialist):
     family = "siglip"
     names = ("siglip",)
     needs = ("torch", "transformers")
-    limits = "It checks only things and their attributes, and cannot count or tell left from right."
+    limits = "It checks only whole things and their attributes: no counts, places or body parts."
     surveys = True
+    # Its "no" is sparing, since long captions name small parts that it cannot make out.
     preset = JudgePreset(
         {
-            "object": Thresholds(0.0726, 0.429, 0.635, even_at=0.657),
-            "attribute": Thresholds(0.0172, 0.15, 0.5, even_at=0.4),
+            "object": Thresholds(0.0726, 0.2, 0.635, even_at=0.657),
+            "attribute": Thresholds(0.0172, 0.1, 0.5, even_at=0.4),
         },
-        human_risk=0.04,
+        human_risk=0.015,
         cpu_seconds=(0.3, 0.04),
     )
     version = f"{SIGLIP} {WORDING} {_SOFTNESS} {_OBJECT} {_ATTRIBUTE} {_LEAST_AREA}"
@@ -75,8 +77,10 @@ class EmbeddingScorer(Specialist):
         phrases = "\n".join(thing.phrase for thing in things())
         return f"{self.version} {zlib.crc32(phrases.encode()):x}"
 
-    def question(self, claim: Claim) -> str:
+    def question(self, claim: Claim) -> str | None:
         """Put the phrase, and for an attribute the bare thing too, after tabs."""
+        if is_a_part(claim.noun):
+            return None
         is_attribute = claim.type == "attribute"
         bare = indefinite(claim.target, claim.noun or claim.target) if is_attribute else ""
         return "\t".join(" ".join(part.split()) for part in ("claim", claim.phrase, bare))
