@@ -15,10 +15,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import aiohttp
-import msgspec
 from generate_loop import GenerateLoop
-from instant_server import instant_server
-from PIL import Image
+from instant_server import SECOND_JUDGE, instant_server
+from PIL import Image, ImageOps
 
 import recap
 from recap.blocking import run_blocking
@@ -26,12 +25,10 @@ from recap.captioning.captioner import Captioner
 from recap.captioning.fitting import Fitter
 from recap.captioning.policy import Policy
 from recap.data.tar_writer import write_shard
-from recap.engines import hardware
 from recap.engines.fleet import Fleet
 from recap.engines.interface import Request, Sampling
-from recap.engines.models import DEFAULT_MAX_SIDE, model_preset
-from recap.engines.server import ServerEngine
-from recap.engines.vllm import serve_arguments, vllm_server
+from recap.engines.models import model_preset
+from recap.engines.usage import counting
 from recap.loop.control.writer import Writer
 from recap.loop.state.journal import Journal
 from recap.presets import preset
@@ -40,7 +37,7 @@ from recap.sample import Sample
 from recap.settings.run import RunSettings
 
 MODEL = preset("models")["default"]["cpu"]
-CAPTIONS_ONLY = {"no_judge": True, "rounds": 0}
+CAPTIONS_ONLY = {"model": "instant", "no_judge": True, "rounds": 0}
 
 
 def transformers_engine(photos: list[Path], _options: argparse.Namespace, _work: Path) -> None:
@@ -76,42 +73,32 @@ def transformers_engine(photos: list[Path], _options: argparse.Namespace, _work:
             print(f"{name}: {theirs:.2f} s an image; recap is {theirs / ours:.2f}x as fast")
 
 
-def through_vllm(photos: list[Path], options: argparse.Namespace, work: Path) -> None:
-    """Each side gets its own encoding of the photos, so that neither finds the other's cached."""
-    settings = RunSettings(vllm_command=options.vllm_command, max_tokens=64)
-    machine, count = hardware.detect(), options.images or 96
+def whole_loop(photos: list[Path], options: argparse.Namespace, work: Path) -> None:
+    """Time the default loop in CPU seconds of this process, on JPEGs of 1,024 pixels."""
+    count = options.images or 316
 
-    def encodings(quality: int) -> Iterator[bytes]:
-        for photo in photos[:count]:
-            Image.open(photo).convert("RGB").save(encoded := io.BytesIO(), "JPEG", quality=quality)
-            yield encoded.getvalue()
+    def images() -> Iterator[bytes]:
+        for number, photo in enumerate(islice(cycle(photos), count + 1)):
+            picture = ImageOps.contain(Image.open(photo).convert("RGB"), (1024, 1024))
+            picture.save(jpeg := io.BytesIO(), "JPEG", quality=90, comment=str(number))
+            yield jpeg.getvalue()
 
-    async def both() -> None:
-        arguments = serve_arguments(MODEL, None, machine, 0.9, DEFAULT_MAX_SIDE)
-        async with vllm_server(arguments, settings, machine) as transport:
-            engine = ServerEngine(transport, MODEL, count, DEFAULT_MAX_SIDE)
-            captioner = Captioner(engine, Policy.load(settings, model_preset(MODEL).small), 0)
-
-            transport.leave_out("seed")  # as recap does for a CPU server that it has not started
-            accepted = engine.body(captioner.request("", b"", Fitter()), None)
-            await transport.post(accepted)  # which takes out the fields that the server refuses
-
-            async def ready_made(images: Iterable[bytes]) -> list[bytes]:
-                requests = [captioner.request(str(n), i, Fitter()) for n, i in enumerate(images)]
-                bodies = [engine.body(r, await engine.image_url(r.image or b"")) for r in requests]
-                return [msgspec.json.encode({f: body[f] for f in accepted}) for body in bodies]
-
-            url, key = transport.address
-            await post_all(url, await ready_made(islice(encodings(80), 8)), count, key)
-            theirs = await post_all(url, await ready_made(encodings(94)), count, key)
-            shards = pack(work / "in", encodings(95), 8)
-            os.environ["RECAP_API_KEY"] = key
-            job = CAPTIONS_ONLY | {"out": work / "out", "server": url, "max_tokens": 64}
-            ours = await asyncio.to_thread(timed_run, shards, count, job)
-        print(f"ready-made requests, all at once: {count / theirs:.3f} images a second")
-        print(f"recap, in shards of 8: {count / ours:.3f} images a second, {theirs / ours:.2f}x")
-
-    run_blocking(both())
+    first, *others = images()
+    warm_up, shards = pack(work / "few", [first], 1), pack(work / "in", others, 1000)
+    for as_vllm in (True, False):
+        with instant_server(options.data / "captions/vlm_gpt4o_coco.jsonl", as_vllm) as url:
+            os.environ["RECAP_CACHE_DIR"] = str(work / f"cache{as_vllm}")
+            judges = ["instant", f"{SECOND_JUDGE}@{url}"]
+            job = {"server": url, "model": "instant", "judge": judges}
+            recap.run(warm_up, out=work / f"few{as_vllm}", **job)
+            started = time.process_time()
+            with counting() as usage:
+                timed_run(shards, count, job | {"out": work / f"out{as_vllm}"})
+        rate, kind = (
+            count / (time.process_time() - started),
+            "vLLM" if as_vllm else "another server",
+        )
+        print(f"as {kind}: {rate:.1f} images a CPU second, {usage.requests // count} requests")
 
 
 def overhead(photos: list[Path], options: argparse.Namespace, work: Path) -> None:
@@ -155,8 +142,8 @@ def pack(folder: Path, images: Iterable[bytes], size: int) -> Path:
     return folder
 
 
-async def post_all(url: str, bodies: Iterable[bytes], at_once: int, key: str = "") -> float:
-    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
+async def post_all(url: str, bodies: Iterable[bytes], at_once: int) -> float:
+    headers = {"Content-Type": "application/json"}
     connector, waiting = aiohttp.TCPConnector(limit=0), iter(bodies)
     patient = aiohttp.ClientTimeout(total=3600)
     async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=patient) as http:
@@ -181,7 +168,8 @@ def timed_run(shards: Path, count: int, options: dict[str, object]) -> float:
 
 def run_command(shards: Path, out: Path, url: str) -> tuple[float, float]:
     """Seconds and peak megabytes. Linux only."""
-    flags = ["--out", str(out), "--server", url, "--no-judge", "--rounds", "0"]
+    flags = ["--out", str(out), "--server", url, "--model", "instant"]
+    flags += ["--no-judge", "--rounds", "0"]
     report_peak = "print([a.split()[1] for a in open('/proc/self/status') if 'VmHWM' in a][0])"
     program = f"from recap.cli.main import main\ntry: main()\nfinally: {report_peak}"
     command: Sequence[str] = [sys.executable, "-c", program, "run", str(shards), *flags]
@@ -193,7 +181,7 @@ def run_command(shards: Path, out: Path, url: str) -> tuple[float, float]:
 
 PARTS = {
     "transformers": transformers_engine,
-    "vllm": through_vllm,
+    "loop": whole_loop,
     "overhead": overhead,
     "memory": memory,
 }
@@ -203,7 +191,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--images", type=int, help="in place of each part's own number")
-    parser.add_argument("--vllm-command", default="vllm")
     arguments = parser.parse_args()
     for part in arguments.parts:
         with tempfile.TemporaryDirectory() as scratch:

@@ -21,6 +21,7 @@ from aiohttp import web
 
 from recap.audit.judges.decoys import DECOYS
 
+SECOND_JUDGE = "gemma-stand-in"
 WORDS = range(90, 111)  # of the captions that it uses
 ONE_FALSE_WORD_IN = 12
 
@@ -79,7 +80,8 @@ async def serve(script: Script, owner: str) -> None:
         return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
 
     async def list_models(_request: web.Request) -> web.Response:
-        return web.json_response({"data": [{"id": "instant", "owned_by": owner}]})
+        names = "instant", SECOND_JUDGE
+        return web.json_response({"data": [{"id": name, "owned_by": owner} for name in names]})
 
     app = web.Application(client_max_size=2**26)
     app.add_routes([web.post("/v1/chat/completions", complete), web.get("/v1/models", list_models)])
