@@ -33,20 +33,22 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.real_vllm import Served
 from support.tiny_models import save_stand_in
 
-PLAN = Placement(sequences=20)  # with these blocks, about what Qwen3.5-9B gets on an RTX 4090
+PLAN = Placement(sequences=18)  # with these blocks, about what Qwen3.5-9B gets on an RTX 4090
 BLOCKS = 160
 
 
 class Meter:
     """Adds up each model's usage, and gives the script's replies."""
 
-    def __init__(self, script: Script, tokenizer: Tokenizer) -> None:
+    script: Script
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
         self.usage: dict[str, Usage] = defaultdict(Usage)
         self.questions: Counter[str] = Counter()
         generate, ask = VllmEngine.generate, VllmEngine.ask
 
         async def scripted_generate(engine: VllmEngine, request: Request) -> Reply:
-            text = script.caption(hash(request.image), request.prompt)
+            text = self.script.caption(hash(request.image), request.prompt)
             sampling = replace(request.sampling, max_tokens=len(tokenizer.encode(text)))
             with counting(self.usage[engine.model]):
                 reply = await generate(engine, replace(request, sampling=sampling))
@@ -58,7 +60,7 @@ class Meter:
             self.questions[engine.model] += len(questions)
             with counting(self.usage[engine.model]):
                 assert None not in await ask(engine, image, questions)
-            return list(map(script.p_yes, questions))
+            return list(map(self.script.p_yes, questions))
 
         VllmEngine.generate, VllmEngine.ask = scripted_generate, scripted_ask
 
@@ -88,8 +90,7 @@ def encoded(photo: Path, size: tuple[int, int], quality: int) -> bytes:
 
 def main(options: argparse.Namespace, work: Path) -> None:
     model = save_stand_in(work / "qwen-stand-in")
-    script = Script(options.data / "captions/vlm_gpt4o_coco.jsonl")
-    meter = Meter(script, Tokenizer.from_file(f"{model}/tokenizer.json"))
+    meter = Meter(Tokenizer.from_file(f"{model}/tokenizer.json"))
     flags = (f"--num-gpu-blocks-override={BLOCKS}", "--served-model-name", model, SECOND_JUDGE)
     plan = {model: replace(PLAN, replicas=((0,),) * max(options.replicas))}
     with patch.object(fleet, "place", return_value=plan), Served(model, vllm_arg=flags) as served:
@@ -102,10 +103,11 @@ def main(options: argparse.Namespace, work: Path) -> None:
                 "no_cache": True,
             }
             for job in options.jobs:
+                meter.script = Script(options.data / "captions/vlm_gpt4o_coco.jsonl")
                 size = (960, 640) if job == "audit" else (1024, 1024)
                 images = [encoded(photo, size, 90 + replicas) for photo in photos]
                 samples = (
-                    (str(key), {"jpg": image, "txt": script.caption(key, "").encode()})
+                    (str(key), {"jpg": image, "txt": meter.script.caption(key, "").encode()})
                     for key, image in enumerate(images)
                 )
                 write_shard(shard := work / f"{job}{replicas}/0.tar", samples)

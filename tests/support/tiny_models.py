@@ -104,14 +104,18 @@ def save(family, folder):
 
 
 def save_stand_in(folder):
-    """A Qwen3.5 for vLLM's CPU build, with the 35B model's cache blocks. It says only Yes or No."""
+    """A Qwen3.5 for vLLM's CPU build, which says only Yes or No.
+
+    Its recurrent state and its attention heads are an eighth of the 35B model's, so that its cache
+    blocks are as long as that model's."""
     words = hf.AutoTokenizer.from_pretrained(TEST_MODEL).backend_tokenizer
     words.add_special_tokens(["<think>", "</think>"])
     rope = {"rope_type": "default", "rope_theta": 1e7, "partial_rotary_factor": 0.25}
-    text = {"hidden_size": 128, "intermediate_size": 128, "head_dim": 256, "vocab_size": 49_344}
-    text |= {"linear_num_key_heads": 16, "linear_num_value_heads": 32, "mamba_ssm_dtype": "float32"}
+    text = {"hidden_size": 128, "intermediate_size": 128, "head_dim": 64, "vocab_size": 49_344}
+    text |= {"num_attention_heads": 2, "num_key_value_heads": 1, "mamba_ssm_dtype": "float32"}
+    text |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
     text |= {"linear_key_head_dim": 128, "linear_value_head_dim": 128, "initializer_range": 0.02}
-    text["rope_parameters"] = rope | {"mrope_section": [11, 11, 10], "mrope_interleaved": True}
+    text["rope_parameters"] = rope | {"mrope_section": [3, 3, 2], "mrope_interleaved": True}
     config, processor = qwen(
         words, text, {"hidden_size": 64, "num_heads": 1, "out_hidden_size": 128}
     )
