@@ -210,6 +210,7 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
             opens |= rest[0].word in _OPENS_A_PHRASE
             opens |= rest[1].tag == "BE" and rest[0].word in _RUNS_ON
             if opens or (rest[0].word == "and" and (not in_a_list or _has_verb(rest))):
+                in_a_list |= tokens[at - 2].tag == "COMMA"  # "an orange, teal, and blue truck"
                 if not in_a_list and last.tag in ("NOUN", "ADJ", "PRON", "QUOTE", "ADV"):
                     yield last.end
                 in_a_list, in_a_clause = False, True

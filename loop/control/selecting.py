@@ -11,6 +11,8 @@ from recap.loop.control.selection import Drafts, Wanted, without_leading_sides, 
 from recap.sample import Reason, Sample
 
 USUAL_WORDS = 64
+FINALISTS = 4
+MATCH_WORTH = 50  # confirmed things, for a whole unit of cosine
 _CHOSEN = Reason("drafts", text="sentences chosen from several drafts")
 
 
@@ -47,7 +49,17 @@ class Selecting(Revision):
         self._choice = Drafts(readings, wanted)
 
     async def settle(self) -> None:
-        text, self.unmended = self._choice.best()
+        if captions := self._choice.captions():
+            text = await self._best(captions)
+        else:
+            text, self.unmended = self._choice.safest()
         findings = (doubt.reason for doubt in self._choice.doubts[0])
         self._become("selection", text, _CHOSEN, *(r for r in findings if r not in self.unmended))
         [self.last] = await self._read(self._text)
+
+    async def _best(self, captions: dict[str, float]) -> str:
+        """Weigh what the fullest captions tell against how well each fits the image as a whole."""
+        texts = sorted(captions, key=lambda text: -captions[text])[:FINALISTS]
+        matches = await self._tools.runner.match(self.sample, texts, self._tools.journal)
+        fit = dict(zip(texts, matches or (), strict=False))
+        return max(texts, key=lambda text: captions[text] + MATCH_WORTH * fit.get(text, 0))

@@ -97,12 +97,15 @@ class Drafts:
         self._drafts = [passages(*pair) for pair in zip(parses, self.doubts, strict=True)]
         self._unchecked = [passages(parsed, ()) for parsed in parses]
 
-    def best(self) -> tuple[str, list[Reason]]:
-        """Give the caption, and the doubts that it holds if no opening was free of them."""
+    def captions(self) -> dict[str, float]:
+        """Give a caption for each opening that is free of doubt, with its worth."""
         firsts = (draft[0] for draft in self._drafts if draft)
         usable = (next(filter(self._can_open, forms), None) for forms in firsts)
-        if captions := [self._carry_on(opening) for opening in usable if opening]:
-            return _joined(max(captions, key=self._worth)), []
+        captions = [self._carry_on(opening) for opening in usable if opening]
+        return {_joined(caption): self._worth(caption) for caption in captions}
+
+    def safest(self) -> tuple[str, list[Reason]]:
+        """Give the caption whose opening does least harm, and the doubts that it holds."""
         ranked = [
             (not self._can_open(form), [d.reason for d in doubts if d.start < len(form.text)], form)
             for draft, doubts in zip(self._unchecked, self.doubts, strict=True)

@@ -31,7 +31,9 @@ def judged(text, absent=(), p_yes=0.99):
 
 def choose(*drafts, absent=(), p_yes=0.99, words=64, **wanted):
     readings = [judged(draft, absent, p_yes) for draft in drafts]
-    return Drafts(readings, Wanted(words, lambda _: True, **wanted)).best()[0]
+    choice = Drafts(readings, Wanted(words, lambda _: True, **wanted))
+    captions = choice.captions()
+    return max(captions, key=captions.get) if captions else choice.safest()[0]
 
 
 def trim(text, *absent):
@@ -97,6 +99,7 @@ def test_another_opening_is_taken_when_one_is_overused_or_too_long():
         (f"{MAN} The old farmer by the barn, holding a goat, is smiling.", MAN),
         (f"{MAN} A hen stands between a cow and a goat.", MAN),
         ("A goat stands on a rock. It is white.", "A goat stands on a rock."),
+        (f"{MAN} A hen stands by an orange, teal, and blue goat.", MAN),
         ("man, field, goat, red coat", "man, field, red coat"),
     ],
 )
