@@ -35,7 +35,9 @@ KINDS = {
 
 def findings_of(case: Case) -> list[Finding]:
     samples = [Sample(key, text, partial(bytes, image)) for key, image, text in case.files()]
-    seen = asyncio.run(look_at_pictures(samples, JudgeSettings(), Progress()))
+    by_pixels = case.kind in ("watermark", "copy") or "one colour" in case.name
+    settings = JudgeSettings(judge=("detector",) if by_pixels else ())  # so, without SigLIP
+    seen = asyncio.run(look_at_pictures(samples, settings, Progress()))
     return list(picture_findings(seen, {s.key: s.caption for s in samples}, {}, ()))
 
 

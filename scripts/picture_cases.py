@@ -16,7 +16,7 @@ from recap.data.folders import read_folder
 from recap.data.images import open_image
 
 CLIP_ART = Path("/usr/share/openclipart/png")  # Debian's openclipart-png
-SIZE = 12
+SIZE = 8  # images in a set with a planted fault
 PROPS = {
     "tune": {
         "recreation/toys/teddybear_jarno_vasamaa_.png": "teddy",
@@ -81,7 +81,7 @@ def clean_sets(data: Path, split: str) -> dict[str, list[Picture]]:
         return [(load(Path(e.image)), e.caption) for e in entries if e.image and e.caption]
 
     photos = "photos" if split == "tune" else "photos_check"
-    rows = truth(data, photos)[: 3 * SIZE]
+    rows = truth(data, photos)[:36]
     pictures = [(load(data / photos / row["file"]), caption_of(row)) for row in rows]
     sets = {f"{photos} {n + 1}": pictures[n::3] for n in range(3)}
     pets = folder("ron_smila_pets")

@@ -41,8 +41,7 @@ def option_shown(name: str, read: Read) -> str | None:
         option, chance = max(chances(name, regions_of(image)[0]).items(), key=lambda one: one[1])
     except (OSError, SampleError):
         return None
-    aspect = aspects()[name]
-    return option if chance >= aspect.sure and option in aspect.options else None
+    return option if chance >= aspects()[name].sure and option != "none" else None
 
 
 def chances(name: str, image: Vectors) -> dict[str, float]:

@@ -10,7 +10,7 @@ from recap.audit.lora.pictures import FEWEST_IMAGES, Pictures
 from recap.audit.lora.words import parts, words
 
 _MOST, _FEW = 0.6, 0.35  # of the images, and of the captions of those
-_ONE_FRAMING = 0.85
+_ONE_FRAMING, _ONLY_FULL_BODY = 0.5, 0.75  # mean chances; most ordinary pictures lean to full-body
 _MOST_THINGS = 3
 _MARK_WORDS = frozenset({"watermark", "watermarked", "logo", "signature", "border", "username"})
 _BAKED_IN = "The trigger learns whatever the images share and the captions leave out."
@@ -76,20 +76,20 @@ def _of_part(seen: Pictures, said: Mapping[str, str], whose: str) -> Iterator[tu
                 silent,
             ),
         )
-    framings = [seen.framings[key] for key in said if key in seen.framings]
-    for framing, count in Counter(max(f, key=f.__getitem__) for f in framings).most_common(1):
-        if count >= _ONE_FRAMING * len(said):
-            yield (
-                framing,
-                Finding(
-                    "WARNING",
-                    "one_framing",
-                    f"{count:,} of {len(said):,} images{whose} are {framing}s",
-                    "The LoRA will be poor at any other distance, and may keep to this one.",
-                    "Add images from nearer or farther.",
-                    files=list(said),
-                ),
+    chances = Counter[str]()
+    for key in said:
+        chances.update(seen.framings.get(key, {}))
+    for framing, total in chances.most_common(1):
+        if total >= len(said) * (_ONLY_FULL_BODY if framing == "full-body shot" else _ONE_FRAMING):
+            finding = Finding(
+                "WARNING",
+                "one_framing",
+                f"nearly all {len(said):,} images{whose} are {framing}s",
+                "The LoRA will be poor at any other distance, and may keep to this one.",
+                "Add images from nearer or farther.",
+                files=list(said),
             )
+            yield framing, finding
 
 
 def _shared(seen: Pictures, said: Mapping[str, str]) -> Iterator[tuple[str, list[str], list[str]]]:
@@ -103,8 +103,9 @@ def _shared(seen: Pictures, said: Mapping[str, str]) -> Iterator[tuple[str, list
     claims = {thing.phrase: thing for thing in things()}
     counts = Counter(phrase for key in said for phrase in seen.things.get(key, ()))
     for phrase, count in counts.most_common():
-        # A person or an animal in most images is the subject, which the trigger names.
-        if count >= _MOST * len(said) and look_up(claims[phrase].noun).kind not in ANIMATE:
+        noun = claims[phrase].noun
+        is_subject = look_up(noun).kind in ANIMATE  # which the trigger names
+        if count >= _MOST * len(said) and not is_subject and noun not in colours:  # "oranges"
             held = [key for key in said if phrase in seen.things[key]]
             silent = [key for key in held if unnamed([claims[phrase]], said[key])]
             if len(silent) >= (1 - _FEW) * count:

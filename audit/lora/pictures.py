@@ -28,7 +28,7 @@ from recap.settings.judge import JudgeSettings
 FEWEST_IMAGES = 5  # in fewer, anything may be in most by chance
 _SIDE = 640
 _COMPARED, _READ = 48, 6  # images that are laid over each other, and that OCR reads
-_PRESENT = 0.5
+_PRESENT = 0.75  # the embedding judge's chance
 _COPY = 0.7  # copies in the tuning sets had 0.83 or more, and other pairs 0.55 at most
 _BETTER_CAPTION = 0.02  # in cosine
 _STAGE = "Looking at the pictures"

@@ -117,17 +117,11 @@ async def _what_each_shows(
     options: Alternatives, images: Mapping[str, Read], judges: Sequence[Judge], progress: Progress
 ) -> dict[str, str]:
     """Name each image's option. A small model cannot tell lights apart, but the embeddings can."""
-    has_embeddings = any(judge.scorer.surveys for judge in judges)
-    has_large_model = not all(judge.spec.steers for judge in judges if judge.scorer.surveys)
-    if (
-        has_embeddings
-        and aspects()[options.aspect].looks
-        and (len(judges) == 1 or not has_large_model)
-    ):
-        shown = {
-            k: await asyncio.to_thread(option_shown, options.aspect, images[k]) for k in images
-        }
-        return {key: option for key, option in shown.items() if option in options.claims and option}
+    embedders = [judge for judge in judges if judge.scorer.surveys]
+    has_large_model = len(judges) > 1 and not any(judge.spec.steers for judge in embedders)
+    if embedders and aspects()[options.aspect].looks and not has_large_model:
+        look = partial(asyncio.to_thread, option_shown, options.aspect)
+        return {key: option for key, read in images.items() if (option := await look(read))}
     return await _by_asking(options.claims, images, judges, progress)
 
 

@@ -112,6 +112,7 @@ class Status(View, frozen=True):
             "subject": pages.draw.subject(pages.decisions, guessed),
             "options": pages.draw.options(groups, len(bench.samples)),
             "changed": [sample.key for sample, version in changed if version > self.since],
+            "gone": [sample.key for sample, _ in changed if sample.key not in bench.samples],
             "undo": bench.steps[-1].label if bench.steps else None,
         }
 
@@ -168,7 +169,7 @@ class One(View, frozen=True):
             "caption": sample.caption,
             "locked": bool(sample.error),
             "count": Count(sample.caption).show(pages),
-            "about": pages.draw.about(sample, pages.cards([sample])[0]),
+            "about": pages.draw.about(sample, pages.cards([sample])[0], bench.is_stray_row(sample)),
             "offers": pages.draw.offered(
                 sample,
                 bench.offers[sample],

@@ -74,6 +74,11 @@ class Workbench:
         declared = self.settings.trigger + self.settings.class_word
         return self.lora.lead_words if self.lora else declared
 
+    def is_stray_row(self, sample: Sample) -> bool:
+        """Tell whether it is a row of an index whose image is gone. Saving "" removes that."""
+        entry = self.folder.by_key[sample.key]
+        return bool(sample.error) and entry.writable and entry.row is not None and not entry.image
+
     def reload(self) -> None:
         """Read the folder again, and take in whatever has changed on disk."""
         settings, known = self.settings, self.samples
@@ -111,15 +116,15 @@ class Workbench:
 
     def save(self, edits: Edits, label: str) -> dict[str, str]:
         """Store new captions as one step. Returns why each of the others was not stored."""
-        skipped = {sample.key: sample.error for sample in edits if sample.error}
+        skipped = {s.key: s.error for s in edits if s.error and not self.is_stray_row(s)}
         drafts = [
             replace(
                 s, caption=tidy(text), changes=(Change("text", s.caption, text, tuple(reasons)),)
             )
             for s, (text, reasons) in edits.items()
-            if not s.error
+            if s.key not in skipped
         ]
-        if not all(draft.caption for draft in drafts):
+        if not all(draft.caption or self.is_stray_row(draft) for draft in drafts):
             raise UsageError("A caption cannot be empty.")
         job = secrets.token_hex(8)
         saved = self._history.save_captions(drafts, self._layout, job=job)
@@ -129,7 +134,7 @@ class Workbench:
         for draft in drafts:
             if draft.key not in saved.skipped:
                 sample, entry = self.samples[draft.key], self.folder.by_key[draft.key]
-                is_stale |= entry.source is None or bool(entry.problems)
+                is_stale |= entry.source is None or bool(entry.problems) or not draft.caption
                 step.suggested[sample] = self._suggested[sample]
                 self._withdraw(sample, edits[sample][1])
                 entry.caption = draft.caption

@@ -98,6 +98,7 @@ async function update(status) {
   showStatus(status);
   if (status.summary === undefined) return;
   await drawCards(status.changed.filter((key) => cards.has(key)));
+  if (status.gone.includes(place.key) && !isEdited()) return go({ ...place, key: "" }, "replaceState");
   if (place.key) await showOne();
   else if (place.term) await showTerm();
   else await showGrid(isUntouched);

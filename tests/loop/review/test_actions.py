@@ -178,3 +178,17 @@ def test_the_command_prints_its_address_and_ends_on_finish(make_set, start):
         client = type(start(command[-1]))(run.stdout.readline().strip())
         assert client.request("finish", {})[0] == 200
         assert (run.stdout.read(), run.wait()) == ("", 0)
+
+
+def test_a_row_whose_image_is_gone_can_be_removed(make_set, start):
+    folder = make_set({"a": None, "b": None})
+    rows = [json.dumps({"file_name": f"{key}.png", "text": f"hen {key}"}) + "\n" for key in "ab"]
+    (index := folder / "metadata.jsonl").write_text("".join(rows))
+    page = start(folder)
+    (folder / "a.png").unlink()
+    page.act("reload")
+    [key] = page.listed("no_image")
+    assert key in page.act("save", key=key, seen="hen a", caption="")["gone"]
+    assert index.read_text() == rows[1]
+    page.act("undo")
+    assert (index.read_text(), page.listed("no_image")) == ("".join(rows), [key])
