@@ -65,9 +65,9 @@ class Pipeline(ABC, Generic[SettingsT, PartT]):
     """What one command does to each part. It is pickled for workers, so it holds no model."""
 
     settings: SettingsT
-    pools: Sequence[Pool]
-    profile: str
-    state: "StateFolder | None"  # where it resumes from
+    pools: Sequence[Pool] = ()
+    profile: str = "corpus"
+    state: "StateFolder | None" = None  # where it resumes from
 
     skips_unreadable = False  # whether the work goes on past a part that cannot be opened
 

@@ -7,7 +7,7 @@ from recap.errors import RecapError as RecapError
 from recap.errors import RunError as RunError
 from recap.errors import UsageError as UsageError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `recap --help` and a text audit load only what they need.
 _HOMES = {

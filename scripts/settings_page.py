@@ -18,6 +18,7 @@ TAIL = """
 | --- | --- |
 | `RECAP_API_KEY` | the key of a `--server` |
 | `RECAP_CACHE_DIR` | where judges' answers are cached |
+| `RECAP_SIGLIP` | a folder with a copy of SigLIP 2, for a machine with no network |
 | `CUDA_VISIBLE_DEVICES` | the GPUs to use; `-1` for none |
 | `RECAP_TRACEBACK` | `1` shows the traceback of an unforeseen error |
 | `NO_COLOR` | no colours |

@@ -97,7 +97,9 @@ class SetAudit:
         lead, encoder = settings.lead_words, settings.encoder
         blank = [SurfaceStats(budget, lead, encoder, guessed) for budget in settings.budgets]
         expected = sum(part.size for part in parts if not part.is_whole) // _BYTES_A_CAPTION
-        pipeline = TextAudit(settings, self.pools, "", None, blank, len(self.sources) > 1, expected)
+        pipeline = TextAudit(
+            settings, self.pools, blank=blank, by_source=len(self.sources) > 1, expected=expected
+        )
         last = {part.source: part for part in parts}
 
         def collect(part: Part, result: Result) -> None:
@@ -138,14 +140,12 @@ class SetAudit:
         pipeline = SampleAudit(
             settings,
             self.pools,
-            "",
-            None,
-            lora.lead_words if lora else settings.lead_words,
-            tuple(files),
-            rows,
-            parts[0].name,
-            terms,
-            lora.reasons_by_key() if lora and parts[0].cards else {},
+            lead=lora.lead_words if lora else settings.lead_words,
+            tables=tuple(files),
+            total=rows,
+            first=parts[0].name,
+            terms=terms,
+            findings=lora.reasons_by_key() if lora and parts[0].cards else {},
         )
         if not files:
             process_parts(pipeline, parts, cluster, lambda _, result: total.merge(result))

@@ -98,7 +98,8 @@ def _plan(
     state = None
     if targets and sources[0].path:
         state = JobState.of(list(targets.values()), False, settings_digest("filter", settings))
-    scoring = Scoring(settings, (), profile, state, (*settings.trigger, *settings.class_word))
+    lead = (*settings.trigger, *settings.class_word)
+    scoring = Scoring(settings, profile=profile, state=state, lead=lead)
     parts = split(sources, MODEL_PART_BYTES if scoring.uses_models else TEXT_PART_BYTES)
     parts = list(stamped(parts, targets)) if state else parts
     scoring.first, done = parts[0].name, state.done() if state else set()
@@ -138,7 +139,7 @@ def _write_copies(
         copies.append(Copy(name, source, size=size, target=targets[source], dropped=by_span))
     done = scoring.state.done() if isinstance(scoring.state, JobState) else set()
     left = [c for c in copies if not (c.name in done and is_written(targets[c.source]))]
-    copying = Copying(scoring.settings, (), scoring.profile, scoring.state)
+    copying = Copying(scoring.settings, state=scoring.state)
     process_parts(copying, left, cluster, lambda *_: None)
 
 

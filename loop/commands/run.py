@@ -104,7 +104,7 @@ class _Run:
         profile = choose_profile(
             settings.profile, trigger=bool(settings.trigger), folder_size=output.folder_size
         )
-        return RunPipeline(settings, self.pools, profile, output, manifest)
+        return RunPipeline(settings, self.pools, profile, state=output, manifest=manifest)
 
     def _share(self, unreadable: dict[str, str]) -> dict[str, Any] | None:
         """Give what a rank reports while other ranks' shards are unfinished."""

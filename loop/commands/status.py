@@ -55,7 +55,7 @@ def _of_run(output: Output, manifest: Manifest) -> dict[str, Any]:
     audited = _some_of(written)
     settings = msgspec.convert(manifest.settings | {"encoder": None}, RunSettings)
     profile = choose_profile(settings.profile, trigger=bool(settings.trigger), folder_size=None)
-    pipeline = RunPipeline(settings, load_pools(), profile, output, manifest)
+    pipeline = RunPipeline(settings, load_pools(), profile, state=output, manifest=manifest)
     total, stored = gather(pipeline, written, audited), read_if_there(output.report)
     audit = msgspec.json.decode(stored) if stored else audit_of(pipeline, total)
     done = [name for name in written if output.is_done(name)]

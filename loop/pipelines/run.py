@@ -39,7 +39,7 @@ MOST_UNANSWERED = 0.01  # of a shard's questions; with more, the next run asks t
 _ERROR_EXAMPLES = 10
 
 
-@dataclass
+@dataclass(kw_only=True)
 class RunPipeline(Pipeline[RunSettings, Shard]):
     state: Output
     manifest: Manifest

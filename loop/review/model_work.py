@@ -28,7 +28,7 @@ class ModelWork:
     def __init__(self, bench: Workbench, models: Models) -> None:
         self._bench, self._models = bench, models
         settings = replace(bench.settings, recaption=False)  # whole captions come only on request
-        self._pipeline = RepairPipeline(settings, load_pools(settings.pool), "lora", None)
+        self._pipeline = RepairPipeline(settings, load_pools(settings.pool), "lora")
         self._asked = Counter[str]()  # new captions by key, so that each gets another seed
         self._journal = Journal()  # so that an edit costs only its new claims
 

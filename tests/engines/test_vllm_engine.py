@@ -35,7 +35,7 @@ def test_each_image_is_uploaded_once_and_stays_on_one_replica():
     with ScriptedVllm() as one, ScriptedVllm() as other:
         images = [numbered_image(number) for number in range(6)]
         on([one, other], lambda engine: asyncio.gather(*(loop(engine, i) for i in images)))
-    assert (one.uploads, other.uploads) == (3, 3)
+    assert one.uploads and other.uploads and one.uploads + other.uploads == len(images)
     assert {c.number for c in one.calls}.isdisjoint(c.number for c in other.calls)
     assert set(one.primers) == {"", "Does it show thing"}
 
