@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.lexicon import look_up
@@ -248,9 +248,12 @@ def _is_aside(tokens: Sequence[Token]) -> bool:
 
 
 def _adds_more(tokens: Sequence[Token]) -> bool:
-    """Tell "and a kite" and "and is red" from the second half of "salt and pepper"."""
+    """Tell "and a kite", "and blue jeans" and "and is red" from "salt and pepper shakers"."""
     is_verb = tokens[0].tag in ("BE", "VERB") or _is_verb_phrase(tokens)
-    return is_verb or tokens[0].word in ("a", "an", "some", "there", "it", "appears")
+    noun, *rest = [*dropwhile(lambda token: token.tag == "ADJ", tokens)] or tokens
+    is_last_item = noun.tag == "NOUN" and (not rest or not rest[0].word[0].isalnum())
+    opens = tokens[0].word in ("a", "an", "some", "there", "it", "appears")
+    return is_verb or is_last_item or opens
 
 
 def _has_verb(tokens: Sequence[Token]) -> bool:

@@ -43,7 +43,8 @@ _CHATTER = re.compile(
     r"\b(?:I|we|you|(?:the|this) (?:image|picture|photo\w*|frame|viewer|camera)|main subject"
     r"|overall|atmosphere|appears?|ready|about to|waiting|preparing to|trying|enjoying|due to"
     r"|which is|creating|adding|providing|giving|making|showcasing|written|text|words?|letters?"
-    r"|turned o(?:n|ff)|here(?: is|'s)|in total|itself|(?:to|for) (?:be|a|an|\w+ing))\b|[:;(]"
+    r"|turned o(?:n|ff)|here(?: is|'s)|in total|itself|(?:are|with) few|with some objects"
+    r"|allowing|(?:to|for) (?:be|a|an|\w+ing))\b|[:;(]"
     r"|(?<=[a-z], )(?<!ground, )(?:there|he|she|it|they|one) (?:is|are)\b",
     re.IGNORECASE,
 )
@@ -194,7 +195,7 @@ class Drafts:
         said, words = set[str]().union(*(p.stems for p in chosen)), passage.stems
         if len(words - said) < LEAST_NEWS * len(words) or _is_stub(passage):
             return 0
-        if sum(p.text.split()[:2] == passage.text.split()[:2] for p in chosen) >= _MOST_ALIKE:
+        if _echoes(passage, chosen):
             return 0
         carries_on = passage.place > 0 and chosen[-1] in draft[passage.place - 1]
         if not _reads_on(passage, chosen, carries_on) or _contradicts(passage, chosen):
@@ -237,6 +238,15 @@ def _harm(reason: Reason) -> int:
     return {"omit": 20, "unseen": 5, "unchecked": 3}.get(reason.kind, 1)
 
 
+def _echoes(passage: Passage, chosen: Sequence[Passage]) -> bool:
+    """Tell whether it starts as earlier sentences do, or joins the same things as one of them."""
+    alike = [p for p in chosen if p.text.split()[:2] == passage.text.split()[:2]]
+    if len(alike) >= (1 if passage.text.startswith(_BACKGROUND) else _MOST_ALIKE):
+        return True
+    things = passage.things
+    return len(things) > 1 and any(things <= earlier.things for earlier in chosen)
+
+
 def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> bool:
     """Tell whether a reader would know what each of the passage's words points at."""
     known = [noun for earlier in chosen for noun in earlier.nouns if noun.head.tag == "NOUN"]
@@ -253,12 +263,15 @@ def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> 
         if noun.head.tag != "NOUN" or not noun.visible:
             continue
         is_known = any(_is_same(noun, other) for other in known)
+        owners = {token.entry.singular for token in noun.name[:-1]}  # "the refrigerator doors"
+        is_a_part = any(other.head.entry.singular in owners for other in known)
         if noun.determiner.word == "the" or noun.determiner.tag == "POSS":
             word = noun.head.entry.singular
             is_scenery = noun.head.entry.kind == "stuff" or word in WORDS["places"] | _SCENERY
             earlier = any(_is_same(noun, o) for o in passage.nouns[: passage.nouns.index(noun)])
             needs_naming = noun.animate or (noun is passage.subject and not is_scenery)
-            if needs_naming and noun.determiner.word == "the" and not (is_known or earlier):
+            is_named = is_known or is_a_part or earlier
+            if needs_naming and noun.determiner.word == "the" and not is_named:
                 return False
         elif (noun is first or noun.animate) and (
             is_known or (_is_person(noun) and any(map(_is_person, known)))
@@ -268,14 +281,14 @@ def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> 
 
 
 def _contradicts(passage: Passage, chosen: Sequence[Passage]) -> bool:
-    """Tell whether it gives a thing a second colour, posture, number or outfit."""
+    """Tell whether it gives a thing a second colour, posture, number, outfit or support."""
     old = [claim for earlier in chosen for claim in earlier.claims]
     taken = {(_aspect(claim), claim.noun) for claim in old}
     keys = {(claim.text.split()[0], claim.noun) for claim in old}
     return any(
         (aspect := _aspect(claim))
         and (aspect, claim.noun) in taken
-        and (aspect == "outfit" or (claim.text.split()[0], claim.noun) not in keys)
+        and (aspect in ("outfit", "support") or (claim.text.split()[0], claim.noun) not in keys)
         for claim in passage.claims
     )
 
@@ -290,6 +303,8 @@ def _aspect(claim: Claim) -> str:
         return "colour"
     if claim.type == "attribute" and claim.noun == "sky":
         return "weather"
+    if claim.type == "relation" and first not in _POSTURES and "on" in claim.text.split()[:2]:
+        return "support"
     return "posture" if first in _POSTURES else ""
 
 
@@ -300,7 +315,7 @@ def _is_same(noun: Node, other: Node) -> bool:
     if not (_is_person(noun) and _is_person(other)) or noun.plural != other.plural:
         return False
     gendered = WORDS["male"] | WORDS["female"]
-    return gendered.isdisjoint((one, two)) or one == "person"
+    return gendered.isdisjoint((one, two)) or "person" in (one, two)
 
 
 def _is_scenery(claim: Claim) -> bool:

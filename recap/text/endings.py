@@ -32,6 +32,7 @@ OPEN_WORDS = word_set(
 _UNFINISHED = OPEN_WORDS | word_set(
     "in on at by for her this these some several two three it there also can seen placed located "
     "positioned situated set made filled covered dressed holding making giving "
+    "labeled labelled marked adorned decorated topped equipped lined attached mounted "
     "shows front next close side top"
 )
 _ADJECTIVES = word_set(

@@ -47,6 +47,7 @@ def trim(text, *absent):
         "There is a wooden fence along the field.",
         "He is holding a long stick.",
         "The sky is cloudy.",
+        "The coat buttons are black.",
     ],
 )
 def test_a_verified_sentence_that_adds_something_joins_the_opening(sentence):
@@ -76,6 +77,19 @@ def test_what_is_false_repeated_contradictory_dangling_or_unchecked_is_left_out(
     assert choose(MAN, f"A man is standing in a field. {sentence}", absent=["unicorn"]) == MAN
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("The field has a wooden fence.", "The field is enclosed by a tall fence."),
+        ("The man is on a wooden ladder.", "The man is on a red tractor."),
+        ("In the background, there is a tall red barn.", "In the background, a train passes."),
+    ],
+)
+def test_of_two_sentences_that_tell_the_same_only_one_is_taken(first, second):
+    drafts = [f"{MAN} {sentence}" for sentence in (first, second) * 2]
+    assert choose(*drafts) in drafts
+
+
 def test_other_drafts_vouch_for_what_the_judge_only_leans_to():
     bare, more = "A man is standing in a field.", "There is a bucket near the man."
     assert "bucket" not in choose(f"{bare} {more}", bare, bare, p_yes=0.8)
@@ -100,6 +114,8 @@ def test_another_opening_is_taken_when_one_is_overused_or_too_long():
         (f"{MAN} A hen stands between a cow and a goat.", MAN),
         ("A goat stands on a rock. It is white.", "A goat stands on a rock."),
         (f"{MAN} A hen stands by an orange, teal, and blue goat.", MAN),
+        ("A man leads a brown horse and white goats.", "A man leads a brown horse."),
+        (f"{MAN} A shelf holds some cow and goat bells.", MAN),
         ("man, field, goat, red coat", "man, field, red coat"),
     ],
 )

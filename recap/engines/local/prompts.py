@@ -16,7 +16,8 @@ from recap.errors import SampleError, UsageError
 
 States = list[tuple[torch.Tensor, torch.Tensor]]  # each layer's keys and values
 
-OPENING_CACHE_BYTES = 768 * 2**20
+# An encoded image is far smaller than its attention states, so a whole shard of those is kept.
+ENCODED_CACHE_BYTES = OPENING_CACHE_BYTES = 512 * 2**20
 _TEXT_GOES_HERE = "\0"
 
 
@@ -26,6 +27,10 @@ class Prompt:
     token_types: torch.Tensor  # (length,), not zero for the image's tokens
     positions: torch.Tensor  # (length,), or (axes, length) where positions have several axes
     features: tuple[torch.Tensor, ...]  # of the image, if there is one
+
+    @property
+    def image_bytes(self) -> int:
+        return sum(part.nbytes for part in self.features)
 
     def followed_by(self, tokens: Sequence[int]) -> "Prompt":
         added = torch.tensor(tokens, dtype=torch.long)
@@ -77,6 +82,7 @@ class Prompter:
                 "use --engine vllm or --server."
             )
         self.on_cpu: bool = model.device.type == "cpu"
+        self._encoded = RecentImages[Prompt](ENCODED_CACHE_BYTES, lambda each: each.image_bytes)
         self._openings = RecentImages(OPENING_CACHE_BYTES, self._bytes_of)
         self._templates = {has_image: self._template(has_image) for has_image in (True, False)}
         self._special_text = sorted(self.tokenizer.get_added_vocab(), key=len, reverse=True)
@@ -91,7 +97,8 @@ class Prompter:
 
     def opening(self, image: bytes | None) -> Opening:
         key = b"" if image is None else b"image" + image
-        return self._openings.get(key, lambda _: Opening(self._encode_opening(image)))
+        prompt = self._encoded.get(key, lambda _: self._encode_opening(image))
+        return self._openings.get(key, lambda _: Opening(prompt))
 
     def rest(self, text: str, has_image: bool, prefill: str = "") -> list[int]:
         """Tokenise what follows `opening`: the user's text, up to where the model goes on."""
@@ -128,7 +135,7 @@ class Prompter:
 
     def _bytes_of(self, opening: Opening) -> int:
         """Estimate an opening's size, with the states that it may come to hold."""
-        size = sum(part.nbytes for part in opening.prompt.features)
+        size = opening.prompt.image_bytes
         if self.on_cpu and opening.prompt.positions.ndim == 1:
             text = self.model.config.get_text_config()
             groups = text.num_attention_heads / getattr(text, "num_key_value_heads", 1)
