@@ -9,7 +9,7 @@ import numpy as np
 
 from recap.audit.surface.windows import Hashes, Indices, Mask, Units
 from recap.text import junk
-from recap.text.faults import FAULTS, faults_of, is_cued
+from recap.text.faults import FAULTS, Fault, faults_of, is_cued
 from recap.text.structure import as_prose, may_be_json
 from recap.text.units import split_lead
 
@@ -95,25 +95,34 @@ def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
 
     whole = pl.Series(texts, dtype=pl.String)
 
-    # One pass finds the few captions that any search of a whole caption has to look at.
-    searched = [f for f in _PATTERNED.values() if f.at == "anywhere" and f.pattern]
-    cues = dict.fromkeys(cue for fault in searched for cue in fault.cues or [fault.pattern])
-    cued = whole.str.contains("|".join(f"(?:{cue})" for cue in cues)).to_numpy()
-    suspects = whole.filter(cued)
     flags = {}
-    for name, fault in _PATTERNED.items():
-        if fault in searched:
-            flags[name] = cued.copy()
-            flags[name][cued] = suspects.str.contains(fault.pattern).to_numpy()
-        else:
-            flags[name] = whole.str.contains(fault.pattern or "|".join(fault.cues)).to_numpy()
+    for cues, faults in _passes():
+        cued = whole.str.contains(cues).to_numpy()
+        suspects = whole.filter(cued) if faults[1:] else None
+        for fault in faults:
+            flags[fault.name] = cued.copy()
+            if suspects is not None and len(suspects):
+                flags[fault.name][cued] = suspects.str.contains(fault.pattern).to_numpy()
     return flags
+
+
+@cache
+def _passes() -> list[tuple[str, list[Fault]]]:
+    """Group the faults so that one search finds the few captions that may have any of a group."""
+    groups: dict[str, list[Fault]] = {}
+    for fault in _PATTERNED.values():
+        is_rare_start = fault.at == "start" and fault.reply != "keep"
+        is_shared = fault.pattern and (fault.at == "anywhere" or is_rare_start)
+        groups.setdefault(fault.at if is_shared else fault.name, []).append(fault)
+    cues = [dict.fromkeys(c for f in g for c in f.cues or [f.pattern]) for g in groups.values()]
+    searches = ("|".join(f"(?:{cue})" for cue in some) for some in cues)
+    return list(zip(searches, groups.values(), strict=True))
 
 
 def _may_be_shuffled(units: Units) -> Mask:
     """Captions with pairs of words that `junk.is_shuffled` counts, or that hash like them."""
     rules = _pair_table().take((units.hashes >> _SLOT).view(np.int64))
-    places = np.flatnonzero(rules[:-1] & (rules[1:] >> 4))
+    places = np.flatnonzero(rules[:-1] & (rules[1:] >> 4) > 0)
     return np.diff(np.searchsorted(places, units.bounds)) >= junk.FEWEST_BARRED
 
 

@@ -26,6 +26,9 @@ def in_threads(
 
     Work that mostly `waits`, as for storage, gets more threads than there are cores.
     """
+    # Once glibc has freed a block this large, it stops handing smaller ones back to the kernel,
+    # and each batch no longer pays for fresh pages.
+    np.empty(30 * 2**20, np.uint8)
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:
@@ -33,9 +36,6 @@ def in_threads(
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    # Once glibc has freed a block this large, it stops handing smaller ones back to the kernel,
-    # and each batch no longer pays for fresh pages.
-    np.empty(30 * 2**20, np.uint8)
     threads = _WAITING_THREADS if waits else min(usable_cores(), MOST_THREADS)
     waiting: deque[Future[ResultT]] = deque()
     with ThreadPoolExecutor(threads) as pool:

@@ -1,9 +1,12 @@
 """Workers in child processes, for work that needs no model and more than one core."""
 
 import asyncio
+import pickle
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
@@ -50,18 +53,21 @@ class ProcessWorker:
 
 @contextmanager
 def process_workers(pipeline: Pipeline[Any, Any], count: int) -> Iterator[list[ProcessWorker]]:
-    # Unlike the standard library's pool, loky's does not run the caller's script again.
-    pool = ProcessPoolExecutor(count, initializer=_start, initargs=(pipeline,), env=_ONE_THREAD)
-    try:
-        yield [ProcessWorker(pool) for _ in range(count)]
-    finally:
-        pool.shutdown(kill_workers=True)
+    with TemporaryDirectory(prefix="recap-") as folder:
+        # A large argument would fill the pipe, and each child would wait for the last to start.
+        (file := Path(folder, "pipeline")).write_bytes(pickle.dumps(pipeline))
+        # Unlike the standard library's pool, loky's does not run the caller's script again.
+        pool = ProcessPoolExecutor(count, initializer=_start, initargs=(file,), env=_ONE_THREAD)
+        try:
+            yield [ProcessWorker(pool) for _ in range(count)]
+        finally:
+            pool.shutdown(kill_workers=True)
 
 
-def _start(pipeline: Pipeline[Any, Any]) -> None:
+def _start(file: Path) -> None:
     global _pipeline
-    _pipeline = pipeline
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its children
+    _pipeline = pickle.loads(file.read_bytes())
 
 
 def _process(part: Part) -> Result:

@@ -119,7 +119,8 @@ _EDIT = "Run `recap repair --text-only`."
 _AGAIN = "Caption those images again."
 _MARKS = (r"\*|#|`|\||\]|<|◁|Ġ|Ċ|▁|raf|1\.|1\)|\n[ \t]*[-+•0-9]", r"^[ \t]*[-+•0-9]")
 
-_TAGS = r"^(?:[^.]|\.[^ ])*,[^,]{1,40},"  # a short field before any sentence has ended
+_ONE_SENTENCE = r"(?:[^.]|\.[^ ])*"
+_TAGS = rf"^{_ONE_SENTENCE},[^,]{{1,40}},{_ONE_SENTENCE}\.?$"
 
 _ENTRIES = (
     Fault(
