@@ -80,7 +80,7 @@ class ModelWork:
 
     async def judged_by(self) -> str:
         runner = await self._models.runner()
-        names = " and ".join(model_name(judge.spec.model) for judge in runner.trusted)
+        names = ", ".join(dict.fromkeys(judge.spec.family for judge in runner.trusted))
         aside = " and ".join(
             model_name(j.spec.model) for j in runner.judges if j not in runner.trusted
         )

@@ -159,7 +159,11 @@ class One(View, frozen=True):
         sample = sample_of(bench, self.key)
         if sample in bench.unjudged:  # it is judged next
             bench.unjudged[sample] = bench.unjudged.pop(sample)
-        verdicts = sample.verdicts or {}
+        verdicts = {
+            judge: given
+            for judge, given in (sample.verdicts or {}).items()
+            if any(verdict.answer != "abstained" for verdict in given)
+        }
         claims = sorted(
             zip(sample.claims or (), zip(*verdicts.values(), strict=True), strict=False),
             key=lambda row: min(_ANSWER_ORDER.index(verdict.answer) for verdict in row[1]),
