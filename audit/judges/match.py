@@ -13,8 +13,8 @@ from recap.sample import Reason, Sample
 
 _BATCH = 64
 _RIVALS = 256  # the best of more images would beat more right captions by chance
-_MARGIN = 0.025  # in cosine, by which another image must be better
-_POOR = 0.04  # under this cosine any better image will do, since a small set has few rivals
+_MARGIN = 0.08  # in cosine
+_POOR = 0.04  # under this cosine any better pair will do, since a small set has few rivals
 _STAGE = "Matching captions to images"
 
 
@@ -50,13 +50,21 @@ def score_matches(samples: Sequence[Sample], progress: Progress | None = None) -
             sample.findings += (Reason("mismatch", key, text=f"fits the image {key} better"),)
 
 
-def compare(images: Vectors, texts: Vectors) -> tuple[Vectors, list[int | None]]:
-    """Give each pair's cosine, and the row of an image that clearly fits its text better."""
+def compare(
+    images: Vectors, texts: Vectors, each: float = 1e-4, both: float = _MARGIN
+) -> tuple[Vectors, list[int | None]]:
+    """Give each pair's cosine, and the row of an image that clearly fits its text better.
+
+    A plain caption such as "a dog" fits many images, so its image must have a better text too.
+    The two rivals must lead by `each`, and together by `both`.
+    """
     own = (images * texts).sum(axis=1)
     better: list[int | None] = []
     for rows in np.array_split(np.arange(len(own)), -(-len(own) // _RIVALS)):
         cosines = texts[rows] @ images[rows].T
-        beaten = cosines.max(axis=1) - own[rows] > np.where(own[rows] < _POOR, 1e-4, _MARGIN)
+        by_image, by_text = (cosines.max(axis=axis) - own[rows] for axis in (1, 0))
+        is_clear = (by_image + by_text > both) | (own[rows] < _POOR)
+        beaten = is_clear & (np.minimum(by_image, by_text) > each)
         best = rows[cosines.argmax(axis=1)].tolist()
         better += [row if lost else None for row, lost in zip(best, beaten, strict=True)]
     return own, better

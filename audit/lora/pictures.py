@@ -30,7 +30,7 @@ _SIDE = 640
 _COMPARED, _READ = 48, 6  # images that are laid over each other, and that OCR reads
 _PRESENT = 0.75  # the embedding judge's chance
 _COPY = 0.7  # copies in the tuning sets had 0.83 or more, and other pairs 0.55 at most
-_BETTER_CAPTION = 0.02  # in cosine
+_RIVAL_LEAD = 0.0225  # in cosine
 _STAGE = "Looking at the pictures"
 
 
@@ -119,16 +119,16 @@ def _either_way(small: Image.Image) -> Vectors:
 
 
 def _mismatches(vectors: dict[Sample, Vectors]) -> dict[str, tuple[str, str]]:
-    """The image must have a better caption too: in a set of one subject, most captions fit many."""
+    """Find the captions that belong to another image. Those of one subject differ little."""
     if not (captioned := [sample for sample in vectors if sample.caption]):
         return {}
     texts = text_vectors([sample.caption for sample in captioned])
     images = np.array([vectors[sample] for sample in captioned])
-    own, better = compare(images, texts)
+    _, better = compare(images, texts, _RIVAL_LEAD, 2 * _RIVAL_LEAD)
     return {
         captioned[row].key: (captioned[row].caption, captioned[other].key)
         for row, other in enumerate(better)
-        if other is not None and (texts @ images[row]).max() - own[row] >= _BETTER_CAPTION
+        if other is not None
     }
 
 

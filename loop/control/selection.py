@@ -150,7 +150,7 @@ class Drafts:
             return _log_odds(verdict.p_yes) + WITNESS * others >= least
         if claim.type == "text":
             return verdict.answer == "yes"
-        if verdict.answer == "yes" or claim.type == "lighting":
+        if verdict.answer == "yes":
             return True
         if claim.type == "count":
             rivals = {other.number for other in self._counts if other.noun == claim.noun}

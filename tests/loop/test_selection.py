@@ -69,6 +69,7 @@ def test_a_verified_sentence_that_adds_something_joins_the_opening(sentence):
         "The man is looking at a wooden fence.",
         'A wooden sign reads "Blue Moon Diner".',
         "There are five goats near a wooden fence.",
+        "The lighting is bright and natural.",
         "The fence might be a wooden gate.",
         "The mountains of Peru rise over the field.",
     ],

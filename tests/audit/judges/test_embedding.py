@@ -129,3 +129,9 @@ def test_the_real_embedding_judge():
     assert answers(verdicts)[:2] == ["yes", "no"] and answers(verdicts)[2] != "yes"
     assert right > wrong + 0.05
     assert missing == ("a cat",)
+
+
+def test_a_plain_caption_is_no_mismatch_where_it_is_the_best_that_its_image_has():
+    cosines = np.array([[0.10, 0.15, 0.0], [0.02, 0.18, 0.0], [0.0, 0.0, 0.15]])  # text by image
+    assert match.compare(np.eye(3), cosines)[1] == [None] * 3
+    assert match.compare(np.eye(3), cosines[[0, 2, 1]])[1] == [None, 2, 1]
