@@ -34,6 +34,15 @@ def unnamed(prominent: Iterable[Claim], caption: str) -> tuple[str, ...]:
     return tuple(thing.phrase for thing in prominent if said.isdisjoint(_words_for(thing)))
 
 
+def among_things(claims: Iterable[Claim]) -> dict[Claim, Claim]:
+    """Give each of `things()` that the claims name, with the first claim that does."""
+    found: dict[Claim, Claim] = {}
+    for claim in claims:
+        if thing := next((t for t in things() if t.target in (claim.target, claim.noun)), None):
+            found.setdefault(thing, claim)
+    return found
+
+
 @cache
 def _words_for(thing: Claim) -> frozenset[str]:
     kinds = preset("detector_words").get(thing.target, {}).get("kinds", "")

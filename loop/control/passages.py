@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import dropwhile, pairwise
 
 from recap.audit.claims.claim import Claim
-from recap.audit.claims.lexicon import look_up
+from recap.audit.claims.lexicon import VISIBLE, look_up
 from recap.audit.claims.nodes import Node
 from recap.audit.claims.parser import statements
 from recap.audit.claims.statement import spell
@@ -219,7 +219,8 @@ def _cuts(sentence: Sentence) -> Iterator[int]:
         elif token.word == "and" and in_a_list:
             in_a_list = False
         elif token.word in _OPENS_A_PHRASE or (token.word == "and" and _adds_more(rest)):
-            if last.tag == "NOUN" and not (in_a_list or in_a_clause):
+            is_needed = token.word == "that" and last.entry.kind not in VISIBLE  # "in a way that"
+            if last.tag == "NOUN" and not (in_a_list or in_a_clause or is_needed):
                 yield last.end
             in_a_clause |= token.word in ("while", "that", "who") or rest[0].tag == "POSS"
         elif _is_purpose(tokens[at:]) or _SIDE.match(spell(tokens[at : at + 4])):

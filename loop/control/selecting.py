@@ -1,5 +1,6 @@
 """A small model writes several drafts, and the caption is chosen from their sentences."""
 
+import asyncio
 from collections.abc import Sequence
 
 from recap.audit.claims.claim import Claim
@@ -23,6 +24,8 @@ class Selecting(Revision):
         super().__init__(tools, sample, drafts[0], avoid.round)
         assert tools.writer
         self.drafts = drafts
+        self._left_out: list[str] = []
+        self._additions: list[str] = []
         policy = tools.writer.policy
         self._wanted = Wanted(
             policy.words or USUAL_WORDS,
@@ -47,12 +50,22 @@ class Selecting(Revision):
         every = [self._text, *texts]
         self.first, *readings = await runner.read(self.sample, every, self._tools.journal, is_asked)
         self._choice = Drafts(readings, wanted)
+        if captions := self._choice.captions():
+            self._chosen = await self._best(captions)
+            self._left_out = self._choice.left_out(self._chosen)
+        else:
+            self._chosen, self.unmended = self._choice.safest()
+
+    async def write(self) -> None:
+        writer = self._tools.writer
+        assert writer
+        asked = (writer.locate(self.sample, thing, self._tools.journal) for thing in self._left_out)
+        self._additions = [self._tidy(text)[0] for text in await asyncio.gather(*asked) if text]
 
     async def settle(self) -> None:
-        if captions := self._choice.captions():
-            text = await self._best(captions)
-        else:
-            text, self.unmended = self._choice.safest()
+        text = self._chosen
+        if self._additions:
+            text = self._choice.extended(text, await self._read(*self._additions))
         findings = (doubt.reason for doubt in self._choice.doubts[0])
         self._become("selection", text, _CHOSEN, *(r for r in findings if r not in self.unmended))
         [self.last] = await self._read(self._text)

@@ -6,16 +6,17 @@ The drafts are witnesses too: a claim that several of them make is more often tr
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 
 from recap.audit.claims.claim import Claim
-from recap.audit.claims.lexicon import WORDS, look_up
+from recap.audit.claims.lexicon import ANIMATE, WORDS, look_up
 from recap.audit.claims.nodes import Node
 from recap.audit.claims.syntax import Parse, parse
 from recap.audit.judges.judged import JudgedText
+from recap.audit.judges.survey import among_things, unnamed
 from recap.audit.judges.verdict import Verdict
-from recap.loop.control.doubts import Doubt, doubted_claims, omitted, unproven
+from recap.loop.control.doubts import Doubt, doubted_claims, omitted, unproven, verdicts_of
 from recap.loop.control.passages import FEWEST_WORDS, Passage, passages, pronouns, stems
 from recap.sample import Reason
 from recap.text.units import units
@@ -29,6 +30,7 @@ LEAST_EVIDENCE = {
 }  # in log-odds
 WITNESS = 1.0  # what each further draft that agrees adds to them
 LEAST_NEWS = 0.4  # the share of a sentence's words that the caption must not hold yet
+MOST_ADDED = 2  # sentences that are asked for afterwards, on things left out
 
 _WORTH = {"object": 1.0, "attribute": 0.5}  # of a new claim; any other kind is worth 0.25
 _LOOSE_LINKS = word_set("in on at with near by of along around against across among surrounded")
@@ -97,13 +99,39 @@ class Drafts:
         self.doubts = [list(self._doubts(*pair)) for pair in zip(readings, parses, strict=True)]
         self._drafts = [passages(*pair) for pair in zip(parses, self.doubts, strict=True)]
         self._unchecked = [passages(parsed, ()) for parsed in parses]
+        self._confirmed = [
+            claim
+            for reading in readings
+            for claim, verdict in verdicts_of(reading)
+            if claim.type == "object" and verdict.answer == "yes" and self._trusts(claim, verdict)
+        ]
+        self._built: dict[str, list[Passage]] = {}
 
     def captions(self) -> dict[str, float]:
         """Give a caption for each opening that is free of doubt, with its worth."""
         firsts = (draft[0] for draft in self._drafts if draft)
         usable = (next(filter(self._can_open, forms), None) for forms in firsts)
         captions = [self._carry_on(opening) for opening in usable if opening]
-        return {_joined(caption): self._worth(caption) for caption in captions}
+        self._built = {_joined(caption): caption for caption in captions}
+        return {text: self._worth(caption) for text, caption in self._built.items()}
+
+    def left_out(self, caption: str) -> list[str]:
+        """Name the confirmed things that one of `captions()` lacks, and may have room for."""
+        if len(caption.split()) + FEWEST_WORDS > self._wanted.words:
+            return []
+        whole = (c for c in self._confirmed if _stands_alone(c))
+        found = among_things(sorted(whole, key=self._votes, reverse=True))
+        return [c.phrase for thing, c in found.items() if unnamed([thing], caption)][:MOST_ADDED]
+
+    def extended(self, caption: str, additions: Sequence[JudgedText]) -> str:
+        """Add to one of `captions()` each further sentence that passes the same checks."""
+        chosen = list(self._built[caption])
+        for reading in additions:
+            parsed = parse(reading.text, self._wanted.keep)
+            for forms in passages(parsed, list(self._doubts(reading, parsed)))[:1]:
+                later = (replace(form, place=1) for form in forms)
+                chosen += islice((form for form in later if self._news(form, chosen, [[]])), 1)
+        return _joined(chosen)
 
     def safest(self) -> tuple[str, list[Reason]]:
         """Give the caption whose opening does least harm, and the doubts that it holds."""
@@ -322,6 +350,12 @@ def _is_scenery(claim: Claim) -> bool:
     """Small judges doubt floors, skies and hands that are there, and drafts seldom invent them."""
     is_everywhere = look_up(claim.noun).kind == "body" or claim.noun in _SCENERY
     return claim.type == "object" and is_everywhere
+
+
+def _stands_alone(claim: Claim) -> bool:
+    """Tell a thing that has a place of its own from scenery, clothes and parts."""
+    is_whole = look_up(claim.noun).kind in ("thing", *ANIMATE)
+    return is_whole and claim.noun not in WORDS["worn"] and not _is_scenery(claim)
 
 
 def _is_person(noun: Node) -> bool:

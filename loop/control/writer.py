@@ -101,6 +101,13 @@ class Writer:
             journal.put("correction", key, text)
         return journal.get("correction", key, str)
 
+    async def locate(self, sample: Sample, thing: str, journal: Journal) -> str:
+        """Write a sentence on where a thing is; "" if the model fails."""
+        key = f"{sample.key}\t{thing}"
+        if sample.image and not journal.has("location", key):
+            journal.put("location", key, await self._captioner.locate(key, sample.image(), thing))
+        return journal.get("location", key, str) or ""
+
     async def _write(self, sample: Sample, journal: Journal, feedback: Feedback | None) -> Written:
         if sample.image is None:
             raise ImageError("no image")

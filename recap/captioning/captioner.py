@@ -1,6 +1,7 @@
 """Asks a model for one image's caption, and asks again while the reply is no caption."""
 
 import asyncio
+import re
 import zlib
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from recap.captioning.replies import BadReply, as_tags, reply_text
 from recap.captioning.tags import respelt
 from recap.engines.interface import Engine, Reply, Request, Sampling
 from recap.errors import SampleError
-from recap.presets import template
+from recap.presets import preset, template
 from recap.text.endings import cut_back
 
 ATTEMPTS = 3
@@ -78,6 +79,15 @@ class Captioner:
         if reply.finish_reason == "length":
             raise BadReply("the model's reply was cut off")
         return reply_text(reply, prompt)
+
+    async def locate(self, key: str, image: bytes, thing: str) -> str:
+        """Have a small model say where a thing such as "a cake" is; "" if it fails."""
+        draft = msgspec.convert(preset("policies")["drafts"]["where"], Draft)
+        name = re.sub(r"^an? ", "", thing)
+        verb = "are" if name == thing else "is"
+        prompt = draft.prompt.format(thing=name, verb=verb)
+        draft = Draft(prompt, draft.sampling, opening=f"{thing[:1].upper()}{thing[1:]} {verb}")
+        return await self._draft(draft, key, image, 0)
 
     def request(
         self,

@@ -117,6 +117,7 @@ def test_another_opening_is_taken_when_one_is_overused_or_too_long():
         (f"{MAN} A hen stands by an orange, teal, and blue goat.", MAN),
         ("A man leads a brown horse and white goats.", "A man leads a brown horse."),
         (f"{MAN} A shelf holds some cow and goat bells.", MAN),
+        (f"{MAN} The pens are laid out in a way that suits a goat.", MAN),
         ("man, field, goat, red coat", "man, field, red coat"),
     ],
 )
@@ -164,3 +165,30 @@ def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, reque
     expected = "A man with a dog, next to a piano." if options else chosen
     assert read_rows(tmp_path / "out")["0"]["caption"] == expected
     assert len({call.body["seed"] for call in server.captionings}) == requests
+
+
+@pytest.mark.parametrize(
+    ("where", "added"),
+    [
+        (" on the table.", " A cake is on the table."),
+        (" on the table, next to a piano.", " A cake is on the table."),
+        (" on a piano.", ""),
+        (400, ""),
+    ],
+)
+def test_a_small_model_is_asked_where_a_confirmed_thing_is(server, tmp_path, where, added):
+    def script(call):
+        if call.is_question:
+            return 0.001 if "piano" in call.prompt else 0.999
+        if call.prompt.startswith("Where"):
+            return where
+        if "every object" in call.prompt:
+            return " a piano, a cake, a hat and a table."
+        return 400 if "background" in call.prompt else " a man sitting at a table."
+
+    server.script, server.models = script, ["scripted/smolvlm"]
+    shard = numbered_shard(tmp_path / "in/0.tar", [0])
+    recap.run(shard, out=tmp_path / "out", server=server.url, profile="lora")
+    assert read_rows(tmp_path / "out")["0"]["caption"] == f"A man sitting at a table.{added}"
+    asked = [call.prompt for call in server.captionings if call.prompt.startswith("Where")]
+    assert asked == ["Where is the cake? Answer in one sentence."]
