@@ -23,7 +23,9 @@ from recap.data.images import open_image
 from recap.errors import SampleError, UsageError
 from recap.progress import Progress
 from recap.sample import Sample
+from recap.settings.audit import AuditSettings
 from recap.settings.judge import JudgeSettings
+from recap.settings.repair import RepairSettings
 
 FEWEST_IMAGES = 5  # in fewer, anything may be in most by chance
 _SIDE = 640
@@ -48,7 +50,7 @@ class Pictures:
 
 
 async def look_at_pictures(
-    samples: Sequence[Sample], settings: JudgeSettings, progress: Progress
+    samples: Sequence[Sample], settings: AuditSettings | RepairSettings, progress: Progress
 ) -> Pictures:
     """Without the embedding judge, only copies, a plain backdrop and a fixed mark are found."""
     seen, has_embeddings = Pictures(), await asyncio.to_thread(_has_embeddings, settings)

@@ -120,8 +120,9 @@ async def _what_each_shows(
     embedders = [judge for judge in judges if judge.scorer.surveys]
     has_large_model = len(judges) > 1 and not any(judge.spec.steers for judge in embedders)
     if embedders and aspects()[options.aspect].looks and not has_large_model:
-        look = partial(asyncio.to_thread, option_shown, options.aspect)
-        return {key: option for key, read in images.items() if (option := await look(read))}
+        look = partial(option_shown, options.aspect)
+        shown = {key: await asyncio.to_thread(look, read) for key, read in images.items()}
+        return {key: option for key, option in shown.items() if option}
     return await _by_asking(options.claims, images, judges, progress)
 
 

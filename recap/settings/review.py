@@ -9,8 +9,17 @@ from recap.errors import UsageError
 from recap.settings.base import about, flag
 from recap.settings.repair import RepairSettings
 
-REPAIR_ONLY = ("out", "dry_run", "apply", "ray", "workers", "rank", "world_size")
-REPAIR_ONLY += ("accept", "scores_out")
+REPAIR_ONLY = (
+    "out",
+    "dry_run",
+    "apply",
+    "ray",
+    "workers",
+    "rank",
+    "world_size",
+    "accept",
+    "scores_out",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
