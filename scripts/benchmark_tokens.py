@@ -33,8 +33,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.real_vllm import Served
 from support.tiny_models import save_stand_in
 
-PLAN = Placement(sequences=18)  # with these blocks, about what Qwen3.5-9B gets on an RTX 4090
-BLOCKS = 160
+PLAN = Placement(sequences=18)
+BLOCKS = 160  # with those sequences, about what Qwen3.5-9B gets on an RTX 4090
 
 
 class Meter:
@@ -91,7 +91,8 @@ def encoded(photo: Path, size: tuple[int, int], quality: int) -> bytes:
 def main(options: argparse.Namespace, work: Path) -> None:
     model = save_stand_in(work / "qwen-stand-in")
     meter = Meter(Tokenizer.from_file(f"{model}/tokenizer.json"))
-    flags = (f"--num-gpu-blocks-override={BLOCKS}", "--served-model-name", model, SECOND_JUDGE)
+    blocks = f"--num-gpu-blocks-override={options.blocks}"
+    flags = (blocks, "--served-model-name", model, SECOND_JUDGE)
     plan = {model: replace(PLAN, replicas=((0,),) * max(options.replicas))}
     with patch.object(fleet, "place", return_value=plan), Served(model, vllm_arg=flags) as served:
         os.environ["RECAP_API_KEY"] = served.transport.address[1]
@@ -125,5 +126,6 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", nargs="+", choices=("audit", "run"), default=["audit", "run"])
     parser.add_argument("--replicas", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--images", type=int, default=30)
+    parser.add_argument("--blocks", type=int, default=BLOCKS, help="the size of the cache")
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args(), Path(scratch))
