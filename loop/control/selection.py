@@ -55,6 +55,7 @@ _EXISTS = re.compile(
 )
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _WITNESSES_OF_A_NAME = 2
+_WITNESSES_OF_A_COUNT = 2  # other drafts; a small model says "two" out of habit
 _LEADING_SIDE = re.compile(
     r"(?<=\. )(?:On|To) the (?:left|right)(?: side)?(?: of the(?: \w+){1,2}?)?,? "
     r"t(?=here (?:is|are) )"
@@ -182,7 +183,7 @@ class Drafts:
             return True
         if claim.type == "count":
             rivals = {other.number for other in self._counts if other.noun == claim.noun}
-            return others > 0 and len(rivals) == 1
+            return others >= _WITNESSES_OF_A_COUNT and len(rivals) == 1
         link = claim.text.split()[0]
         return others > 0 or (claim.type == "relation" and link in _LOOSE_LINKS)
 

@@ -84,7 +84,7 @@ class Captioner:
         """Have a small model say where a thing such as "a cake" is; "" if it fails."""
         draft = msgspec.convert(preset("policies")["drafts"]["where"], Draft)
         name = re.sub(r"^an? ", "", thing)
-        verb = "are" if name == thing else "is"
+        verb = "are" if name == thing and name.endswith("s") else "is"
         prompt = draft.prompt.format(thing=name, verb=verb)
         draft = Draft(prompt, draft.sampling, opening=f"{thing[:1].upper()}{thing[1:]} {verb}")
         return await self._draft(draft, key, image, 0)

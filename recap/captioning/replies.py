@@ -29,6 +29,8 @@ def reply_text(reply: Reply, instruction: str) -> str:
         raise BadReply("the model never finished thinking")
     answer = _CONTROLS.sub("", answer)
     text = " ".join(plain_prose(without_special_tokens(answer), instruction).split())
+    if reply.finish_reason == "length" and not answer.rstrip().endswith("."):
+        text = text.removesuffix(".")  # joining its lines gave it a full stop
     for fault in FAULTS.values():
         if fault.reply == "fix" and fault.fix and fault.is_in(text):
             hidden, literals = hide_literals(text)

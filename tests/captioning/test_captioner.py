@@ -76,9 +76,11 @@ def test_an_echoed_instruction_is_dropped():
     assert write(Replies(f"{instruction}\n{GOOD}"), policy="naive").body == GOOD
 
 
-def test_a_reply_that_ran_out_of_tokens_is_cut_back_and_that_is_recorded():
-    written = write(Replies(Reply(f"{GOOD} The overall", "length")))
-    assert written.body == GOOD
+@pytest.mark.parametrize("end", [" The overall", "\n\nThe walls are painted in", "\n- two small"])
+def test_a_reply_that_ran_out_of_tokens_is_cut_back_and_that_is_recorded(end):
+    whole = f"{GOOD} It is asleep on a red cushion."
+    written = write(Replies(Reply(whole + end, "length")))
+    assert written.body == whole
     assert written.notes == ("cut back to a whole phrase at the token limit",)
 
 
