@@ -1,17 +1,14 @@
-"""Measure the repairs: what text edits do, what is taken for junk, and how a planted term fares.
+"""Measure the repairs: what text edits do, and what is taken for junk.
 
 python scripts/benchmark_repair.py DATA_FOLDER text
 python scripts/benchmark_repair.py DATA_FOLDER junk
-python scripts/benchmark_repair.py DATA_FOLDER planted [--judge ID]
 """
 
 import argparse
 import json
 import random
 import re
-import shutil
 import tempfile
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +16,6 @@ import recap
 from recap.audit.claims.parser import parse_claims
 from recap.audit.lora.words import find_term
 from recap.audit.surface.flags import flag_captions
-from recap.audit.surface.intervals import wilson
 from recap.loop.edits.text import edit_text
 from recap.text.faults import FAULTS
 
@@ -28,17 +24,6 @@ DANGLING = re.compile(
     r"|[^.]*\b(?:that|which|who|and|a|an|the)\."
 )
 OBJECT_SAMPLE = 500  # captions of each set; parsing takes far longer than repairing
-MOST_OF_EACH_KIND = 20  # photos that show a planted term, and as many that do not
-PLANTED = {
-    "person": "person",
-    "dining table": "table",
-    "chair": "chair",
-    "bottle": "bottle",
-    "bowl": "bowl",
-    "cup": "cup",
-    "car": "car",
-    "dog": "dog",
-}
 NAMES_A_PERSON = re.compile(r"\b(?:people|m[ae]n|wom[ae]n|boy|girl|child|someone|player)")
 
 
@@ -102,69 +87,16 @@ def junk(data: Path) -> None:
         print(f"| {name} | {len(captions)} | {flagged} | {found:.0%} |")
 
 
-def planted(data: Path, scratch: Path, judge: str, seed: int) -> None:
-    """Every caption of a folder names the term, and people's labels say that half show it."""
-    photos, pick = read_rows(data / "photos_truth.jsonl"), random.Random(seed)
-    shows: dict[tuple[str, str], bool] = {}
-    for label, term in PLANTED.items():
-        having = [p for p in photos if label in {thing["name"] for thing in p["objects"]}]
-        lacking = [p for p in photos if p not in having and not _may_show(p, term)]
-        count = min(MOST_OF_EACH_KIND, len(having))
-        (scratch / term).mkdir()
-        for photo in pick.sample(having, count) + pick.sample(lacking, count):
-            image = Path(
-                shutil.copyfile(data / "photos" / photo["file"], scratch / term / photo["file"])
-            )
-            image.with_suffix(".txt").write_text(f"sks, a {term}, no{image.stem[-6:]}")
-            shows[term, f"{scratch / term}:{image.stem}"] = photo in having
-    folders = [scratch / term for term in PLANTED.values()]
-    report = recap.repair(folders, trigger="sks", judge=judge, dry_run=True)
-    fates: dict[str, Counter[tuple[bool, str]]] = {term: Counter() for term in PLANTED.values()}
-    changed = {change["key"]: change["after"] for change in report["changes"]}
-    suggested = {change["key"]: change["after"] for change in report["suggestions"]}
-    for (term, key), is_there in shows.items():
-        removed, doubted = (not find_term(c.get(key, term), term) for c in (changed, suggested))
-        fates[term][is_there, "removed" if removed else "suggested" if doubted else "kept"] += 1
-    fates["all"] = sum(fates.values(), Counter())
-    print("term | photos | lacking: removed | lacking: removed or suggested | showing: kept |")
-    print("showing: kept and not doubted")
-    for term, fate in fates.items():
-        half = fate.total() // 2
-        counts = [
-            fate[False, "removed"],
-            half - fate[False, "kept"],
-            half - fate[True, "removed"],
-            fate[True, "kept"],
-        ]
-        cells = [_share(count, half, interval=term == "all") for count in counts]
-        print(f"| {term} | {2 * half} | {' | '.join(cells)} |")
-
-
-def _may_show(photo: dict[str, Any], term: str) -> bool:
-    """The labels miss things that their own captions, or their background labels, name."""
-    words = " ".join([*photo["captions"], *(photo["stuff"] or ())]).lower()
-    return term in words or (term == "person" and bool(NAMES_A_PERSON.search(words)))
-
-
-def _share(count: int, total: int, interval: bool) -> str:
-    low, high = wilson(count, total)
-    return f"{count / total:.1%}" + (f" ({low:.1%} to {high:.1%})" if interval else "")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["text", "junk", "planted"])
-    parser.add_argument("--judge", default="auto")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("part", choices=["text", "junk"])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if args.part == "text":
             text(args.data, Path(scratch))
-        elif args.part == "junk":
-            junk(args.data)
         else:
-            planted(args.data, Path(scratch), args.judge, args.seed)
+            junk(args.data)
 
 
 if __name__ == "__main__":
