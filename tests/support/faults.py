@@ -40,7 +40,8 @@ at, action = os.environ.get("AT_WRITE", "0 none").split()
 writes, replace = itertools.count(1), os.replace
 
 def striking(source, target):
-    if str(source).endswith(".recap-part") and next(writes) == int(at):
+    is_heartbeat = os.path.basename(os.path.dirname(target)) == "workers"  # its failure is ignored
+    if str(source).endswith(".recap-part") and not is_heartbeat and next(writes) == int(at):
         if action == "ENOSPC":
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         os.kill(os.getpid(), getattr(signal, action))
