@@ -15,6 +15,7 @@ import random
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice
@@ -123,9 +124,9 @@ class Benchmarks:
             make(path)
         return path
 
-    def corpus(self, size: int) -> Path:
-        script = self.tools / "make_corpus.py"
-        return self.made(f"corpus_{size}.jsonl", lambda p: run(sys.executable, script, size, p))
+    def corpus(self, size: int, *flags: str) -> Path:
+        command = sys.executable, self.tools / "make_corpus.py", size
+        return self.made(f"corpus_{size}{''.join(flags)}.jsonl", lambda p: run(*command, p, *flags))
 
     def reference(self, path: Path, *pools: Path) -> Run:
         flags = [part for pool in pools for part in ("--pool", pool)]
@@ -160,6 +161,31 @@ class Benchmarks:
         self.against_reference(self.corpus(500_000))
         call = run(sys.executable, "-c", CALL, self.corpus(500_000))
         print(f"Python call: {float(call.output):.2f} s")
+
+    def long(self) -> None:
+        self.against_reference(self.corpus(500_000, "--words", "160"))
+
+    def cores(self) -> None:
+        """One core against two. Linux only."""
+        path = self.corpus(500_000)
+        one, two = (run("taskset", "-c", cores, *RECAP, path).seconds for cores in ("0", "0,1"))
+        print(f"one core {one:.2f} s; two {two:.2f} s; {one / two:.2f}x")
+
+    def commands(self) -> None:
+        """The other commands that need no model, on real captions."""
+        rows = [text for each in self.sets for _, text in read_rows(each)]
+        for size in (50, len(rows)):
+            path = self.work / f"commands_{size}.jsonl"
+            write_jsonl(path, [(str(key), text) for key, text in enumerate(rows[:size])])
+            with tempfile.TemporaryDirectory() as out:
+                for name, *flags in (
+                    ("audit", "--verbose"),
+                    ("audit", "--scores-out", f"{out}/scores.parquet"),
+                    ("filter", "--out", f"{out}/filtered.jsonl"),
+                    ("repair", "--text-only", "--out", f"{out}/repaired.jsonl"),
+                ):
+                    seconds = run(*RECAP[:-1], name, path, *flags).seconds
+                    print(f"{size:,} captions, {name} {flags[0]}: {seconds:.2f} s")
 
     def real(self) -> None:
         """500,000 captions, each the start of one real caption and the end of another."""
@@ -230,7 +256,8 @@ class Benchmarks:
 
 
 def main() -> None:
-    parts = ("agreement", "speed", "real", "scale", "shards", "formats", "sketches")
+    parts = ["agreement", "speed", "long", "real", "cores", "commands"]
+    parts += ["scale", "shards", "formats", "sketches"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("shared", type=Path)

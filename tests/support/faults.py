@@ -314,19 +314,26 @@ def kill_driver(rig):
     rig.end(child, -9, 0, 1)
 
 
+def _victim(rig, child):
+    """A worker and its raylet, a while into the job. It is chosen early, as a short job may end."""
+    while not (actors := worker_actors()):
+        assert child.poll() is None, child.communicate()
+        time.sleep(0.05)
+    rig.wait_a_while(child)
+    return rig.chance.choice(actors)
+
+
 def kill_worker(rig):
     child = rig.start(on_ray=True)
-    rig.wait_a_while(child)
     with suppress(psutil.NoSuchProcess):
-        rig.chance.choice(worker_actors())[0].kill()
+        _victim(rig, child)[0].kill()
     rig.end(child, 0, 1)
     rig.check_complete()  # with no rerun
 
 
 def remove_node(rig):
     child = rig.start(on_ray=True)
-    rig.wait_a_while(child)
-    raylet = rig.chance.choice(worker_actors())[1]
+    raylet = _victim(rig, child)[1]
     [node] = (
         n for n in rig.nodes.worker_nodes if n.all_processes["raylet"][0].process.pid == raylet
     )
