@@ -35,6 +35,7 @@ MOST_ADDED = 2  # sentences that are asked for afterwards, on things left out
 _WORTH = {"object": 1.0, "attribute": 0.5}  # of a new claim; any other kind is worth 0.25
 _LOOSE_LINKS = word_set("in on at with near by of along around against across among surrounded")
 _SCENERY = word_set("wall floor ground sky ceiling surface road grass tree cloud room")
+_GUESSED_PLACES = word_set("ground floor")  # where a small model puts whatever it cannot place
 _VAGUE = word_set("object item thing element detail area surface background")
 _OUTFITS = word_set("shirt t-shirt jersey uniform dress suit sweater top outfit clothes pajamas")
 _BACKGROUND = "In the background"
@@ -130,7 +131,7 @@ class Drafts:
         for reading in additions:
             parsed = parse(reading.text, self._wanted.keep)
             for forms in passages(parsed, list(self._doubts(reading, parsed)))[:1]:
-                later = (replace(form, place=1) for form in forms)
+                later = (replace(f, place=1) for f in forms if _GUESSED_PLACES.isdisjoint(f.things))
                 chosen += islice((form for form in later if self._news(form, chosen, [[]])), 1)
         return _joined(chosen)
 

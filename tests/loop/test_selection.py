@@ -173,6 +173,7 @@ def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, reque
         (" on the table.", " A cake is on the table."),
         (" on the table, next to a piano.", " A cake is on the table."),
         (" on a piano.", ""),
+        (" on the ground.", ""),
         (400, ""),
     ],
 )
