@@ -55,6 +55,7 @@ def test_a_finished_run_is_finished_and_its_audits_merge(old, server, keep_repor
     then, shards = read_json("finished/audit.json"), read_samples(old / "finished")
     if not keep_report:
         (old / "finished/audit.json").unlink()
+        then["run"]["recap"] = recap.__version__  # a report names the release that wrote it
     assert_holds(recap.status("finished")["shards"], read_json("finished.status.json")["shards"])
     report = as_json(recap.run("shards", out="finished", server=server.url))
     assert not server.calls and read_samples(old / "finished") == shards
