@@ -24,7 +24,6 @@ DANGLING = re.compile(
     r"|[^.]*\b(?:that|which|who|and|a|an|the)\."
 )
 OBJECT_SAMPLE = 500  # captions of each set; parsing takes far longer than repairing
-NAMES_A_PERSON = re.compile(r"\b(?:people|m[ae]n|wom[ae]n|boy|girl|child|someone|player)")
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
