@@ -28,11 +28,11 @@ def bigram_buckets(units: Units, budget: int | None = None) -> Indices:
 
 def divergence(shares: Shares, pool_shares: Shares) -> tuple[float, float]:
     """JSD in nats, and support, from both sides' shares in the buckets that the captions hit."""
-    middle = (shares + pool_shares) / 2
-    pool_ratio = pool_shares / middle + (pool_shares == 0)
-    inside = (shares * np.log(shares / middle) + pool_shares * np.log(pool_ratio)).sum()
-    support = float(pool_shares.sum())
-    return max(float(inside + (1 - support) * np.log(2)) / 2, 0.0), support
+    shared = np.flatnonzero(pool_shares > 0)  # any other bucket adds just its share of ln 2
+    ours, theirs = shares.take(shared), pool_shares.take(shared)
+    both = ours + theirs
+    inside = (ours * np.log(ours / both) + theirs * np.log(theirs / both)).sum()
+    return max(float(np.log(2) + inside / 2), 0.0), float(theirs.sum())
 
 
 def _feed(registers: Crcs, units: Units, starts: Indices, sizes: Indices, depth: int = 0) -> Crcs:

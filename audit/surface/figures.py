@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,7 @@ def plain_figures(stats: SurfaceStats, pools: Sequence[Pool]) -> dict[str, Any]:
     totals, counts = stats.totals, stats.counts
     if not (n := totals["captions"]):
         return {"captions": 0, "empty": totals["empty"]}
+    list(in_threads(methodcaller("settle"), [stats.trigrams, *counts.values()]))
     collision = counts["opening"].collision()
     trigrams = min(stats.trigrams.count(), totals["trigrams"])
     return {

@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 
 import numpy as np
 
@@ -94,29 +95,26 @@ def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
     import polars as pl
 
     whole = pl.Series(texts, dtype=pl.String)
-
     flags = {}
-    for cues, faults in _passes():
-        cued = whole.str.contains(cues).to_numpy()
-        suspects = whole.filter(cued) if faults[1:] else None
+    for cues, faults in _passes().items():
+        cued = reduce(or_, map(whole.str.contains, cues))
+        suspects = whole.filter(cued)
         for fault in faults:
-            flags[fault.name] = cued.copy()
-            if suspects is not None and len(suspects):
-                flags[fault.name][cued] = suspects.str.contains(fault.pattern).to_numpy()
+            flags[fault.name] = found = cued.to_numpy(writable=True)
+            if len(suspects) and fault.pattern not in ("", *cues):
+                found[found] = suspects.str.contains(fault.pattern).to_numpy()
     return flags
 
 
 @cache
-def _passes() -> list[tuple[str, list[Fault]]]:
-    """Group the faults so that one search finds the few captions that may have any of a group."""
-    groups: dict[str, list[Fault]] = {}
+def _passes() -> dict[tuple[str, ...], list[Fault]]:
+    """Group the faults by the searches that find the few captions that may have them."""
+    rare = [f for f in _PATTERNED.values() if f.at == "start" and f.reply != "keep" and not f.cues]
+    groups: dict[tuple[str, ...], list[Fault]] = {("|".join(f"(?:{f.pattern})" for f in rare),): rare}
     for fault in _PATTERNED.values():
-        is_rare_start = fault.at == "start" and fault.reply != "keep"
-        is_shared = fault.pattern and (fault.at == "anywhere" or is_rare_start)
-        groups.setdefault(fault.at if is_shared else fault.name, []).append(fault)
-    cues = [dict.fromkeys(c for f in g for c in f.cues or [f.pattern]) for g in groups.values()]
-    searches = ("|".join(f"(?:{cue})" for cue in some) for some in cues)
-    return list(zip(searches, groups.values(), strict=True))
+        if fault not in rare:
+            groups.setdefault(fault.cues or (fault.pattern,), []).append(fault)
+    return groups
 
 
 def _may_be_shuffled(units: Units) -> Mask:

@@ -21,7 +21,7 @@ SHOWN_FROM = 5000  # captions kept whole, for examples and for the figures at a 
 EXAMPLES = 3
 COUNTED = ("opening", "raw", "content", "caption")
 _MATCHED_AT_ONCE = 2**22  # characters; each call of Polars has to warm its patterns up
-_TOKENIZED_AT_ONCE = 2**21  # characters; fewer fit the cache better, but threads then queue
+_TOKENIZED_AT_ONCE = 2**20  # characters; fewer fit the cache better, but threads then queue
 _PROBED_ONE_IN = 16
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from recap.audit.gallery import Gallery
     from recap.audit.lora.checks import LoraAudit
 
-PART_BYTES = 2**23
+PART_BYTES = 7 * 2**20  # a part is then read as one batch
 _BYTES_A_CAPTION = 500
 _GALLERY_CARDS, _GALLERY_PARTS = 400, 10
 

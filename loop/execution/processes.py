@@ -20,6 +20,7 @@ from recap.loop.result import Result
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 _pipeline: Pipeline[Any, Any]  # in a child
+_runner = asyncio.Runner()  # its threads outlive a part, since Polars compiles patterns in each
 
 
 class ProcessWorker:
@@ -75,6 +76,6 @@ def _process(part: Part) -> Result:
         return Result()
     try:
         with work.closer:
-            return asyncio.run(_pipeline.process(work, None))
+            return _runner.run(_pipeline.process(work, None))
     except ExceptionGroup as group:
         raise first_error(group) from None

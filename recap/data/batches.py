@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse, repeat
-from operator import contains
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from recap.data.fields import LONGEST_CAPTION, caption_from, tidy
 from recap.errors import SampleError
 
 BATCH_BYTES = 2**23
-BATCH_ROWS = 8000  # where the size in bytes is not known
+BATCH_ROWS = 16_000  # where the size in bytes is not known
 
 
 class BadRecord(NamedTuple):
@@ -55,9 +54,7 @@ def checked_batch(
 
 def tidied(texts: Sequence[str]) -> list[str]:
     """Do what `tidy` does to each text, faster."""
-    wide = _beyond_ascii(texts)
-    untidy = "\ufeff" in wide or "\xa0" in wide or any(map(contains, texts, repeat("\r")))
-    return list(map(tidy if untidy else str.strip, texts))
+    return [text.strip() if text.isascii() and "\r" not in text else tidy(text) for text in texts]
 
 
 def row_key(key: Any, number: int) -> str:
@@ -71,11 +68,7 @@ def encodable(name: str) -> str:
 
 def _are_sound(texts: Sequence[str]) -> bool:
     try:
-        _beyond_ascii(texts).encode()
+        "".join(filterfalse(str.isascii, texts)).encode()
     except UnicodeEncodeError:
         return False
     return max(map(len, texts)) <= LONGEST_CAPTION
-
-
-def _beyond_ascii(texts: Sequence[str]) -> str:
-    return "".join(filterfalse(str.isascii, texts))

@@ -117,7 +117,8 @@ _SCAFFOLDING = Reason("scaffolding", text="Markdown, list or chat scaffolding")
 _REPEAT = Reason("repeat", text="repetition")
 _EDIT = "Run `recap repair --text-only`."
 _AGAIN = "Caption those images again."
-_MARKS = (r"\*|#|`|\||\]|<|◁|Ġ|Ċ|▁|raf|1\.|1\)|\n[ \t]*[-+•0-9]", r"^[ \t]*[-+•0-9]")
+# Apart, each of these is a quick search for a few fixed strings.
+_MARKS = (r"[*#`|\]<]", r"[◁ĠĊ▁]|[Aa]raf|1[.)] ", r"\n[ \t]*[-+•0-9]", r"^[ \t]*[-+•0-9]")
 
 _ONE_SENTENCE = r"(?:[^.]|\.[^ ])*"
 _TAGS = rf"^{_ONE_SENTENCE},[^,]{{1,40}},{_ONE_SENTENCE}\.?$"
