@@ -1,6 +1,7 @@
 """Parse a caption into sentences of phrase trees."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from recap.audit.claims.attachment import attach
@@ -30,6 +31,12 @@ class Parse(NamedTuple):
 
 
 def parse(caption: str, protect: Iterable[str] = ()) -> Parse:
+    """Parse a caption. Callers may share the result, so none may change it."""
+    return _parse(caption, tuple(protect))
+
+
+@lru_cache(maxsize=256)  # each step of a revision reads the same few texts
+def _parse(caption: str, protect: tuple[str, ...]) -> Parse:
     text = readable(caption)
     tags = is_tag_list(text)
     tokens = tokenize(text, protect)

@@ -49,8 +49,8 @@ class VerdictCache:
 
     async def get(self, keys: Sequence[bytes]) -> dict[bytes, float]:
         def read(database: sqlite3.Connection) -> dict[bytes, float]:
-            query = "SELECT key, p_yes FROM answers WHERE key = ?"
-            return dict(row for key in keys for row in database.execute(query, (key,)))
+            query = f"SELECT key, p_yes FROM answers WHERE key IN ({','.join('?' * len(keys))})"
+            return dict(database.execute(query, keys))
 
         return await self._use(read) or {}
 

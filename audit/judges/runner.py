@@ -65,12 +65,33 @@ class JudgeRunner:
     def can_judge(self) -> bool:
         return self.steering is not None
 
+    @property
+    def trusts_all(self) -> bool:
+        return len(self.trusted) == len(self.judges)
+
     async def try_each(self, image: bytes) -> None:
         """Fetch and start every judge, and stop unless each answers a question on the image."""
         for judge in self.judges:
             question = next(filter(None, map(judge.question, DECOYS)))
             if (await judge.ask_afresh(image, [question]))[question] is None:
                 raise RunError(_no_answer([judge], "on a trial image"))
+
+    def on_trial(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Choose the few samples that `screen` tries the judges on."""
+        return _for_trial([sample for sample in samples if self._is_judged(sample)])
+
+    async def ask_ahead(self, sample: Sample, on_trial: Sequence[Sample], journal: Memory) -> None:
+        """Ask the leading judge, in one go, what `read`, `left_out` and `screen` will ask."""
+        if not ((judge := self.steering) and self._is_judged(sample)):
+            return
+        text, keep = sample.caption, sample.keep
+        claims = [*parse_claims(text, None, keep), *guessed_objects(text, keep)]
+        if self._surveyor:
+            claims += await candidates_of(self._surveyor, sample, journal)
+        if sample in on_trial:
+            own, each = parse_claims(text, _TRIAL_WORDS, keep), _decoys_each(len(on_trial))
+            claims += [*own, *decoys_for(sample.key, text, own, each, judge.question)]
+        await verdicts_of(judge, sample, claims, journal)
 
     async def screen(self, samples: Sequence[Sample], journal: Memory) -> None:
         """Try the judges that may steer on a few samples, and set aside those that fail."""
@@ -288,7 +309,7 @@ class JudgeRunner:
         extras: Mapping[Sample, list[Claim]] | None = None,
     ) -> tuple[dict[Sample, list[Verdict]], JudgeTally]:
         """Mix decoys into a few samples' claims, and decide anew whether the judge is trusted."""
-        each = min(_MOST_DECOYS_AN_IMAGE, math.ceil(_TRIAL_DECOYS / max(1, len(claims))))
+        each = _decoys_each(len(claims))
         if self._record(judge).decoys >= 2 * _TRIAL_DECOYS and len(claims) < _TRIAL_IMAGES:
             each = 1  # a caller that brings a few samples at a time has tried it enough
         given: dict[Sample, list[Verdict]] = {}
@@ -344,6 +365,10 @@ class _Watch:
 
 def _for_trial(samples: Sequence[Sample]) -> list[Sample]:
     return sorted(samples, key=lambda sample: draw(sample.key, "trial"))[:_TRIAL_IMAGES]
+
+
+def _decoys_each(images: int) -> int:
+    return min(_MOST_DECOYS_AN_IMAGE, math.ceil(_TRIAL_DECOYS / max(1, images)))
 
 
 def _whole(sample: Sample, text: str) -> str:

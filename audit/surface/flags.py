@@ -110,7 +110,9 @@ def _match_in_bulk(texts: Sequence[str]) -> dict[str, Mask]:
 def _passes() -> dict[tuple[str, ...], list[Fault]]:
     """Group the faults by the searches that find the few captions that may have them."""
     rare = [f for f in _PATTERNED.values() if f.at == "start" and f.reply != "keep" and not f.cues]
-    groups: dict[tuple[str, ...], list[Fault]] = {("|".join(f"(?:{f.pattern})" for f in rare),): rare}
+    groups: dict[tuple[str, ...], list[Fault]] = {
+        ("|".join(f"(?:{f.pattern})" for f in rare),): rare
+    }
     for fault in _PATTERNED.values():
         if fault not in rare:
             groups.setdefault(fault.cues or (fault.pattern,), []).append(fault)

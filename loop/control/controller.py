@@ -52,16 +52,21 @@ class Controller:
     budget: int = 64
     recaption_users: bool = False  # whether a caption that the user brought may be replaced
     encoder: str | None = None
+    revised: dict[Sample, Revision] = field(default_factory=dict)  # by `caption`, for `improve`
 
     async def caption(self, samples: Sequence[Sample], journal: Journal) -> None:
-        """Caption the samples, and ask what `improve` will need while the model has the image."""
+        """Caption the samples, and revise each caption while the model still has its image."""
         assert self.writer
         tools = Tools(self.runner, self.writer, journal, self.encoder)
+        runner, on_trial = self.runner, self.runner.on_trial(samples)
 
         async def look_ahead(sample: Sample) -> None:
-            await _revise(Rewriting(tools, sample, sample.caption))
+            await runner.ask_ahead(sample, on_trial, journal)
+            await _revise(revision := Rewriting(tools, sample, sample.caption))
+            if runner.trusts_all and not revision.has_gaps:
+                self.revised[sample] = revision
 
-        is_worth_it = self.rounds and self.in_bursts and self.runner.can_judge
+        is_worth_it = self.rounds and self.in_bursts and runner.can_judge
         await self.writer.caption(samples, journal, look_ahead if is_worth_it else None)
 
     async def improve(
@@ -111,8 +116,10 @@ class _Session:
         rules = self._rules
         await rules.runner.screen(samples, self._tools.journal)
         steps = [len(sample.changes) for sample in samples]
-        self._best = {sample: self._first_revision(sample) for sample in samples}
-        await self._in_steps("Repairing", self._best, list(samples))
+        ahead = rules.revised.items() if rules.runner.trusts_all else ()
+        done = {s: revision for s, revision in ahead if revision.first.text == s.caption}
+        self._best = {s: done.get(s) or self._first_revision(s) for s in samples}
+        await self._in_steps("Repairing", self._best, [s for s in samples if s not in done])
         first = {sample: revision.first for sample, revision in self._best.items()}
         for sample, revision in self._best.items():
             revision.adopt()

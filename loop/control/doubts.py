@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.parser import statements
-from recap.audit.claims.syntax import Parse
+from recap.audit.claims.syntax import parse
 from recap.audit.judges.judged import JudgedText
 from recap.audit.judges.verdict import ABSTAINED, Verdict
 from recap.loop.edits.terms import find_mentions
@@ -52,14 +52,14 @@ def verdicts_of(reading: JudgedText) -> list[tuple[Claim, Verdict]]:
     return list(zip(reading.claims, verdicts, strict=True))
 
 
-def doubted_claims(reading: JudgedText, parsed: Parse, trusts: Trust) -> Iterator[Doubt]:
+def doubted_claims(reading: JudgedText, keep: Sequence[str], trusts: Trust) -> Iterator[Doubt]:
     """Yield every mention of a claim that is not trusted."""
     reasons = {
         claim.key: _reason(claim, verdict)
         for claim, verdict in verdicts_of(reading)
         if not trusts(claim, verdict)
     }
-    for found in statements(parsed) if reasons else ():
+    for found in statements(parse(reading.text, keep)) if reasons else ():
         if found.claim.key in reasons:
             yield Doubt(reasons[found.claim.key], _last_word(found.claim))
     for guess in reading.wrong_guesses:

@@ -45,6 +45,12 @@ class Revision:
             self.sample.change(change.kind, change.after, *change.reasons, round=change.round)
 
     @property
+    def has_gaps(self) -> bool:
+        """Whether a question failed, so that another try might end differently."""
+        verdicts = (*(self.first.verdicts or ()), *(self.last.verdicts or ()))
+        return any(verdict.answer == "failed" for verdict in verdicts)
+
+    @property
     def _fitter(self) -> Fitter:
         return fitter_of(self.sample, self._tools.encoder)
 

@@ -92,7 +92,7 @@ class Rewriting(Revision):
         keep, writer = self.sample.keep, self._tools.writer
         doubts = list(omitted(reading.text, self._omit))
         if reading.verdicts is not None:
-            doubts += doubted_claims(reading, parse(reading.text, keep), judge_allows)
+            doubts += doubted_claims(reading, keep, judge_allows)
         is_checked = reading.verdicts is not None or (writer and writer.policy.small)
         if is_checked and json_strings(reading.text) is None:
             doubts += unproven(reading, keep)

@@ -164,7 +164,7 @@ class Drafts:
         return chosen
 
     def _doubts(self, reading: JudgedText, parsed: Parse) -> Iterator[Doubt]:
-        yield from doubted_claims(reading, parsed, self._trusts)
+        yield from doubted_claims(reading, self._wanted.keep, self._trusts)
         yield from unproven(reading, self._wanted.keep)
         yield from _plain_doubts(parsed, self._wanted)
         for name in _NAME.finditer(reading.text):

@@ -215,6 +215,7 @@ class Fleet:
             model, self.revisions[model], machine, placement, self._max_side, recurrent
         )
         async with vllm_server(arguments, self._settings, machine, placement.replicas) as transport:
+            transport.refusals.kept["mm_processor_kwargs"] = None  # it got them at its start
             yield await self._client(transport, model, self._capacity(model), recurrent)
 
     @asynccontextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -99,6 +100,8 @@ class ImageState:
     jpeg: "asyncio.Future[bytes] | None" = None  # where the file cannot be sent as it is
     upload: asyncio.Lock = field(default_factory=asyncio.Lock)
     uploaded: bool = False
+    described: bool = False  # whether a reply was written about it
+    last_asked: float = -math.inf  # when its latest questions were answered
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ class ServerEngine:
 
     async def generate(self, request: Request) -> Reply:
         picture = None if request.image is None else await self._picture(request.image)
-        completion = await self._complete(self.body(request), picture)
+        completion = await self._describe(self.body(request), picture)
         if completion.only_reasoned:
             raise SampleError(_HIDDEN_REASONING)
         text = completion.text.removeprefix(request.prefill)  # some servers repeat it
@@ -164,6 +167,9 @@ class ServerEngine:
             loop = asyncio.get_running_loop()
             state.jpeg = loop.run_in_executor(None, to_jpeg, image, self._max_side)
         return Picture(await asyncio.shield(state.jpeg), state)
+
+    async def _describe(self, body: Body, picture: Picture | None) -> Completion:
+        return await self._complete(body, picture)
 
     async def _ask(self, picture: Picture, questions: Sequence[str]) -> list[float | None]:
         # The first answer leaves the image in the server's caches for the others.

@@ -8,8 +8,9 @@ image, and later requests give only its digest.
 import asyncio
 import logging
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from recap.engines.endpoint import Endpoint
 from recap.engines.interface import Request, Sampling
@@ -21,6 +22,7 @@ from recap.errors import SampleError
 log = logging.getLogger(__name__)
 
 _QUESTIONS_TO_TELL = 24  # after so many, it is clear whether the cache gives hits
+_FOLLOW_UP_SECONDS = 0.5  # questions so soon after the last skip the queue, which would evict them
 _SHORT_PROMPT = 256  # tokens; an image that costs less is not worth a warning
 
 
@@ -44,15 +46,33 @@ class VllmEngine(ServerEngine):
         body = self.body(Request(text, sampling=Sampling(max_tokens=1)))
         return body | {"continue_final_message": True, "add_generation_prompt": False}
 
+    async def _describe(self, body: Body, picture: Picture | None) -> Completion:
+        if picture and not picture.state.uploaded:
+            async with self._turn(picture):  # or questions would come between, and evict it
+                await self._upload(picture)
+        if picture:
+            picture.state.described = True
+        return await self._complete(body, picture)
+
     async def _ask(self, picture: Picture, questions: Sequence[str]) -> list[float | None]:
-        shared = os.path.commonprefix(questions).rpartition(" ")[0]  # noqa: RUF071
+        # Questions keep only their own primer in the cache, and a rewrite needs the bare image.
+        shared = "" if picture.state.described else os.path.commonprefix(questions)  # noqa: RUF071
+        async with self._turn(picture):
+            if len(questions) > 1:
+                with suppress(SampleError):
+                    await self._complete(self.primer_body(shared.rpartition(" ")[0]), picture)
+            answers = await self._answers(picture, questions)
+        picture.state.last_asked = time.monotonic()
+        return answers
+
+    @asynccontextmanager
+    async def _turn(self, picture: Picture) -> AsyncIterator[None]:
+        """Wait until the image's server has room in its cache for one more."""
         server = self.transport.choose(picture.state.route)
+        follows_up = time.monotonic() - picture.state.last_asked < _FOLLOW_UP_SECONDS
         with server.busy():
-            async with self._asking[server]:
-                if len(questions) > 1:
-                    with suppress(SampleError):
-                        await self._complete(self.primer_body(shared), picture)
-                return await self._answers(picture, questions)
+            async with nullcontext() if follows_up else self._asking[server]:
+                yield
 
     async def _complete(self, body: Body, picture: Picture | None) -> Completion:
         if picture is None:

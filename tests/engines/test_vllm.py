@@ -71,6 +71,14 @@ def test_the_server_is_private_and_ends_with_the_run(job, tmp_path):
     assert environment["VLLM_NO_USAGE_STATS"] == "1"
 
 
+def test_the_image_options_go_to_the_server_once_at_its_start(job, tmp_path):
+    arguments = job("400 if 'mm_processor_kwargs' in call.body else behave(call)")
+    arguments[-1] = (tmp_path / "model").rename(tmp_path / "qwen")
+    recap_cli(*arguments)
+    assert len(read_samples(tmp_path / "out")) == 3
+    assert "longest_edge" in " ".join(notes_once_all_are_gone(tmp_path)["arguments"])
+
+
 def test_the_server_ends_even_when_recap_is_killed(job, tmp_path):
     child = subprocess.Popen([sys.executable, "-m", "recap", *job("Say(delay=60)")])
     while not (tmp_path / "notes.json").exists():

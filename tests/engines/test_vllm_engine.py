@@ -37,7 +37,32 @@ def test_each_image_is_uploaded_once_and_stays_on_one_replica():
         on([one, other], lambda engine: asyncio.gather(*(loop(engine, i) for i in images)))
     assert one.uploads and other.uploads and one.uploads + other.uploads == len(images)
     assert {c.number for c in one.calls}.isdisjoint(c.number for c in other.calls)
-    assert set(one.primers) == {"", "Does it show thing"}
+
+
+@pytest.mark.parametrize(
+    ("work", "primers"),
+    [(loop, {""}), (lambda engine: engine.ask(IMAGE, QUESTIONS), {"", "Does it show thing"})],
+)
+def test_questions_share_their_first_words_unless_a_rewrite_may_need_the_bare_image(work, primers):
+    with ScriptedVllm() as server:
+        on([server], work)
+    assert set(server.primers) == primers
+
+
+def test_a_follow_up_question_does_not_queue_behind_other_images():
+    async def twice(engine):
+        await engine.ask(numbered_image(0), QUESTIONS)
+        await engine.ask(numbered_image(0), ["And this?"])
+
+    async def work(engine):
+        await engine.ask(numbered_image(9), QUESTIONS[:1])
+        others = (engine.ask(numbered_image(number), QUESTIONS) for number in range(1, 6))
+        await asyncio.gather(twice(engine), *others)
+
+    with ScriptedVllm(settings={"num_gpu_blocks": 100}) as server:
+        on([server], work)
+    follow_up = [call.prompt for call in server.calls].index("And this?")
+    assert {call.number for call in server.calls[follow_up:]} >= {4, 5}
 
 
 def test_usage_goes_to_the_block_that_caused_it():

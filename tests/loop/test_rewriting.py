@@ -74,6 +74,14 @@ def test_after_a_bad_rewrite_or_none_the_draft_loses_whole_sentences_only(run, r
     assert run(scripted(DRAFT, rewrite))[0]["caption"] == TRIMMED
 
 
+def test_an_image_is_not_asked_about_again_once_the_next_one_has_begun(server, tmp_path):
+    server.script = scripted(DRAFT, GOOD)
+    shard = numbered_shard(tmp_path / "in/0.tar", range(3))
+    recap.run(shard, out=tmp_path / "out", server=server.url, concurrency=1, rounds=1)
+    numbers = [call.number for call in server.calls if call.number]  # 0 is the trial image
+    assert set(numbers) == {1, 2} and numbers == sorted(numbers)
+
+
 def test_a_sound_draft_is_not_written_again(run, server):
     assert run(scripted(GOOD))[0]["caption"] == GOOD and len(server.captionings) == 1
 

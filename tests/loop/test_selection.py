@@ -38,7 +38,7 @@ def choose(*drafts, absent=(), p_yes=0.99, words=64, **wanted):
 
 def trim(text, *absent):
     parsed = parse(text)
-    return without_doubts(parsed, list(doubted_claims(judged(text, absent), parsed, judge_allows)))
+    return without_doubts(parsed, list(doubted_claims(judged(text, absent), (), judge_allows)))
 
 
 @pytest.mark.parametrize(
