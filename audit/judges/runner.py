@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.extractors import Extraction, Extractor, ParserExtractor
 from recap.audit.claims.parser import guessed_objects, parse_claims
-from recap.audit.judges.answers import Memory, candidates_of, matches_of, verdicts_of
+from recap.audit.judges.answers import Memory, candidates_of, likely_of, matches_of, verdicts_of
 from recap.audit.judges.decoys import DECOYS, decoys_for
 from recap.audit.judges.joint import joint_verdict
 from recap.audit.judges.judge import Judge
@@ -167,6 +167,13 @@ class JudgeRunner:
         if not (self._surveyor and sample.image):
             return None
         return await matches_of(self._surveyor, sample, texts, journal)
+
+    async def things_in(self, sample: Sample, journal: Memory) -> list[Claim]:
+        """List the things that seem to be in the image, unconfirmed, the prominent ones first."""
+        if not ((judge := self._surveyor) and self._is_judged(sample)):
+            return []
+        prominent = await candidates_of(judge, sample, journal)
+        return list(dict.fromkeys([*prominent, *await likely_of(judge, sample, journal)]))
 
     async def left_out(self, sample: Sample, text: str, journal: Memory) -> tuple[str, ...]:
         """List the image's prominent things that `text` does not name, most prominent first."""

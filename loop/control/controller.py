@@ -97,6 +97,13 @@ class Controller:
             writer.policy.small or (judge and judge.spec.model != writer.model)
         )
 
+    @property
+    def images_a_step(self) -> int | None:
+        """Give how many images a model that writes and judges keeps at hand between the steps."""
+        judge = self.runner.steering
+        is_both = judge and self.writer and judge.spec.model == self.writer.model
+        return judge.capacity if judge and is_both else None
+
 
 class _Session:
     def __init__(
@@ -222,9 +229,11 @@ class _Session:
         if begin:
             await writing.each(stage, samples, begin)
         begun = [revisions[sample] for sample in samples if sample in revisions]
-        await judging.each("Checking claims", begun, lambda revision: revision.review())
-        await writing.each("Rewriting", begun, lambda revision: revision.write())
-        await judging.each("Choosing", begun, lambda revision: revision.settle())
+        size = rules.images_a_step or len(begun) or 1
+        for some in (begun[start : start + size] for start in range(0, len(begun), size)):
+            await judging.each("Checking claims", some, lambda revision: revision.review())
+            await writing.each("Rewriting", some, lambda revision: revision.write())
+            await judging.each("Choosing", some, lambda revision: revision.settle())
 
     def _verdict(self, judged: Sequence[dict[str, Any]]) -> Stop:
         runner = self._rules.runner

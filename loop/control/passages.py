@@ -21,6 +21,7 @@ from recap.text.words import word_set
 
 FEWEST_WORDS = 5  # of a shortened sentence; less is a stub
 TOO_LONG = 1.25  # times --words
+SCENERY = word_set("wall floor ground sky ceiling surface road grass tree cloud room")
 
 _OPENS_A_CLAUSE = word_set("with while which where as but all each its their including such") | {
     "such as",
@@ -151,6 +152,11 @@ def stems(text: str) -> set[str]:
         for entry in entries
         if entry.tag not in _GRAMMAR and entry.singular not in _EMPTY
     }
+
+
+def is_scenery(noun: str) -> bool:
+    """Tell whether most images have such a thing, as they do a floor, a sky or a hand."""
+    return look_up(noun).kind == "body" or noun in SCENERY
 
 
 def _coherent(wholes: list[list[Passage]], forms: list[list[Passage]]) -> list[Passage]:

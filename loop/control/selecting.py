@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
-from recap.audit.claims.claim import Claim
 from recap.audit.claims.parser import parse_claims
-from recap.captioning.captioner import Feedback
+from recap.captioning.captioner import Feedback, FollowUp
 from recap.loop.control.passages import without_terms
 from recap.loop.control.revision import Revision, Tools
 from recap.loop.control.selection import Drafts, Wanted, without_leading_sides, worth_judging
@@ -24,8 +23,8 @@ class Selecting(Revision):
         super().__init__(tools, sample, drafts[0], avoid.round)
         assert tools.writer
         self.drafts = drafts
-        self._left_out: list[str] = []
-        self._additions: list[str] = []
+        self._questions: list[FollowUp] = []
+        self._answers: list[str] = []
         policy = tools.writer.policy
         self._wanted = Wanted(
             policy.words or USUAL_WORDS,
@@ -40,32 +39,34 @@ class Selecting(Revision):
         wanted = self._wanted
         tidy = (without_leading_sides(self._tidy(draft)[0]) for draft in self.drafts)
         texts = [without_terms(text, wanted.omit, wanted.keep)[0] for text in tidy]
-        runner, first = self._tools.runner, parse_claims(self._text, None, wanted.keep)
-        phrases = worth_judging(texts, wanted) | {claim.phrase for claim in first}
+        runner, journal = self._tools.runner, self._tools.journal
         can_read = any(judge.spec.kind == "ocr" for judge in runner.trusted)
-
-        def is_asked(claim: Claim) -> bool:
-            return claim.phrase in phrases and (can_read or claim.type != "text")
-
-        every = [self._text, *texts]
-        self.first, *readings = await runner.read(self.sample, every, self._tools.journal, is_asked)
+        worthwhile = [*worth_judging(texts, wanted), *parse_claims(self._text, None, wanted.keep)]
+        claims = [claim for claim in worthwhile if can_read or claim.type != "text"]
+        things = await runner.things_in(self.sample, journal)
+        verdicts = await runner.check(self.sample, [*things, *claims], journal)  # in one pass
+        phrases = {claim.phrase for claim in claims}
+        self.first, *readings = await runner.read(
+            self.sample, [self._text, *texts], journal, lambda claim: claim.phrase in phrases
+        )
         self._choice = Drafts(readings, wanted)
         if captions := self._choice.captions():
             self._chosen = await self._best(captions)
-            self._left_out = self._choice.left_out(self._chosen)
+            surveyed = dict(zip(things, verdicts, strict=False))
+            self._questions = self._choice.follow_ups(self._chosen, surveyed)
         else:
             self._chosen, self.unmended = self._choice.safest()
 
     async def write(self) -> None:
-        writer = self._tools.writer
+        writer, journal = self._tools.writer, self._tools.journal
         assert writer
-        asked = (writer.locate(self.sample, thing, self._tools.journal) for thing in self._left_out)
-        self._additions = [self._tidy(text)[0] for text in await asyncio.gather(*asked) if text]
+        asked = (writer.follow_up(self.sample, question, journal) for question in self._questions)
+        self._answers = [self._tidy(text)[0] for text in await asyncio.gather(*asked) if text]
 
     async def settle(self) -> None:
         text = self._chosen
-        if self._additions:
-            text = self._choice.extended(text, await self._read(*self._additions))
+        if self._answers:
+            text = self._choice.extended(text, await self._read(*self._answers))
         findings = (doubt.reason for doubt in self._choice.doubts[0])
         self._become("selection", text, _CHOSEN, *(r for r in findings if r not in self.unmended))
         [self.last] = await self._read(self._text)

@@ -5,19 +5,29 @@ The drafts are witnesses too: a claim that several of them make is more often tr
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from recap.audit.claims.claim import Claim
-from recap.audit.claims.lexicon import ANIMATE, WORDS, look_up
+from recap.audit.claims.lexicon import WORDS, look_up
 from recap.audit.claims.nodes import Node
+from recap.audit.claims.phrasing import takes_article
 from recap.audit.claims.syntax import Parse, parse
 from recap.audit.judges.judged import JudgedText
-from recap.audit.judges.survey import among_things, unnamed
 from recap.audit.judges.verdict import Verdict
+from recap.captioning.captioner import FollowUp
 from recap.loop.control.doubts import Doubt, doubted_claims, omitted, unproven, verdicts_of
-from recap.loop.control.passages import FEWEST_WORDS, Passage, passages, pronouns, stems
+from recap.loop.control.follow_ups import follow_ups, place_for
+from recap.loop.control.passages import (
+    FEWEST_WORDS,
+    SCENERY,
+    Passage,
+    is_scenery,
+    passages,
+    pronouns,
+    stems,
+)
 from recap.sample import Reason
 from recap.text.units import units
 from recap.text.words import word_set
@@ -29,12 +39,11 @@ LEAST_EVIDENCE = {
     "scenery": -0.5,
 }  # in log-odds
 WITNESS = 1.0  # what each further draft that agrees adds to them
+LEAST_UNPROMPTED = LEAST_EVIDENCE["object"] + WITNESS  # for a thing that no draft names
 LEAST_NEWS = 0.4  # the share of a sentence's words that the caption must not hold yet
-MOST_ADDED = 2  # sentences that are asked for afterwards, on things left out
 
 _WORTH = {"object": 1.0, "attribute": 0.5}  # of a new claim; any other kind is worth 0.25
 _LOOSE_LINKS = word_set("in on at with near by of along around against across among surrounded")
-_SCENERY = word_set("wall floor ground sky ceiling surface road grass tree cloud room")
 _GUESSED_PLACES = word_set("ground floor")  # where a small model puts whatever it cannot place
 _VAGUE = word_set("object item thing element detail area surface background")
 _OUTFITS = word_set("shirt t-shirt jersey uniform dress suit sweater top outfit clothes pajamas")
@@ -46,7 +55,8 @@ _CHATTER = re.compile(
     r"\b(?:I|we|you|(?:the|this) (?:image|picture|photo\w*|frame|viewer|camera)|main subject"
     r"|overall|atmosphere|appears?|ready|about to|waiting|preparing to|trying|enjoying|due to"
     r"|which is|creating|adding|providing|giving|making|showcasing|written|text|words?|letters?"
-    r"|turned o(?:n|ff)|here(?: is|'s)|in total|itself|(?:are|with) few|with some objects"
+    r"|turned o(?:n|ff)|here(?: is|'s)|in total|itself|(?<!\ba )few|with some objects"
+    r"|in \w+ colou?r(?! scheme)|(?<!\bin )colou?r (?!scheme|and\b|with\b)\w+"  # "red color hat"
     r"|allowing|(?:to|for) (?:be|a|an|\w+ing))\b|[:;(]"
     r"|(?<=[a-z], )(?<!ground, )(?:there|he|she|it|they|one) (?:is|are)\b",
     re.IGNORECASE,
@@ -62,6 +72,7 @@ _LEADING_SIDE = re.compile(
     r"t(?=here (?:is|are) )"
 )
 _ASIDE = Reason("filler", text="guesswork or talk of the picture")
+_UNGRAMMATICAL = Reason("filler", text="a missing article")
 
 
 @dataclass(frozen=True)
@@ -81,13 +92,15 @@ def without_leading_sides(draft: str) -> str:
     return _LEADING_SIDE.sub("T", draft)
 
 
-def worth_judging(drafts: Sequence[str], wanted: Wanted) -> set[str]:
-    """Give the phrases of the claims that could reach the caption, so that no other is asked."""
-    phrases: set[str] = set()
-    for parsed in (parse(draft, wanted.keep) for draft in drafts):
-        for forms in passages(parsed, list(_plain_doubts(parsed, wanted))):
-            phrases |= {claim.phrase for form in forms[:1] for claim in form.claims}
-    return phrases
+def worth_judging(drafts: Sequence[str], wanted: Wanted) -> list[Claim]:
+    """Give the claims that could reach the caption, so that no other is asked."""
+    return [
+        claim
+        for parsed in (parse(draft, wanted.keep) for draft in drafts)
+        for forms in passages(parsed, list(_plain_doubts(parsed, wanted)))
+        for form in forms[:1]
+        for claim in form.claims
+    ]
 
 
 class Drafts:
@@ -117,22 +130,30 @@ class Drafts:
         self._built = {_joined(caption): caption for caption in captions}
         return {text: self._worth(caption) for text, caption in self._built.items()}
 
-    def left_out(self, caption: str) -> list[str]:
-        """Name the confirmed things that one of `captions()` lacks, and may have room for."""
+    def follow_ups(self, caption: str, surveyed: Mapping[Claim, Verdict]) -> list[FollowUp]:
+        """Choose questions on the main things of one of `captions()`, and on things left out.
+
+        `surveyed` holds things that a judge saw unprompted.
+        """
         if len(caption.split()) + FEWEST_WORDS > self._wanted.words:
             return []
-        whole = (c for c in self._confirmed if _stands_alone(c))
-        found = among_things(sorted(whole, key=self._votes, reverse=True))
-        return [c.phrase for thing, c in found.items() if unnamed([thing], caption)][:MOST_ADDED]
+        unprompted = (
+            thing
+            for thing, verdict in surveyed.items()
+            if verdict.answer == "yes" and _log_odds(verdict.p_yes or 0) >= LEAST_UNPROMPTED
+        )
+        confirmed = [*sorted(self._confirmed, key=self._votes, reverse=True), *unprompted]
+        return follow_ups(self._built[caption], confirmed)
 
-    def extended(self, caption: str, additions: Sequence[JudgedText]) -> str:
+    def extended(self, caption: str, answers: Sequence[JudgedText]) -> str:
         """Add to one of `captions()` each further sentence that passes the same checks."""
         chosen = list(self._built[caption])
-        for reading in additions:
+        for reading in answers:
             parsed = parse(reading.text, self._wanted.keep)
             for forms in passages(parsed, list(self._doubts(reading, parsed)))[:1]:
                 later = (replace(f, place=1) for f in forms if _GUESSED_PLACES.isdisjoint(f.things))
-                chosen += islice((form for form in later if self._news(form, chosen, [[]])), 1)
+                if form := next((form for form in later if self._news(form, chosen, [[]])), None):
+                    chosen.insert(place_for(form, chosen), form)
         return _joined(chosen)
 
     def safest(self) -> tuple[str, list[Reason]]:
@@ -243,10 +264,22 @@ def _plain_doubts(parsed: Parse, wanted: Wanted) -> Iterator[Doubt]:
     yield from omitted(parsed.caption, wanted.omit)
     yield from (Doubt(_ASIDE, found.start()) for found in _CHATTER.finditer(parsed.caption))
     for sentence in parsed.sentences:
+        bare = () if parsed.is_tag_list else filter(_lacks_article, sentence.phrases)
+        yield from (Doubt(_UNGRAMMATICAL, noun.head.start) for noun in bare)
         for token, following in pairwise(sentence.tokens):
             is_purpose = token.tag == "TO" and following.tag == "VERB"
             if is_purpose or token.word in WORDS["hedges"] or token.word in WORDS["negations"]:
                 yield Doubt(_ASIDE, token.start)
+
+
+def _lacks_article(noun: Node) -> bool:
+    """Tell "wearing white shirt" from "wearing a shirt and tie" and "a slice of pizza"."""
+    head, whole = noun.head, noun.whole()
+    is_countable = head.tag == "NOUN" and head.entry.kind == "thing" and takes_article(head.word)
+    is_bare = not (noun.determiner.word or noun.quantity or noun.number.word or noun.child("owner"))
+    is_first_object = whole.role == "object" and whole.items()[0] is noun
+    follows_of = whole.parent is not None and whole.parent.head.word == "of"
+    return is_countable and is_bare and is_first_object and not (follows_of or head.protected)
 
 
 def _joined(chosen: Sequence[Passage]) -> str:
@@ -297,9 +330,9 @@ def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> 
         is_a_part = any(other.head.entry.singular in owners for other in known)
         if noun.determiner.word == "the" or noun.determiner.tag == "POSS":
             word = noun.head.entry.singular
-            is_scenery = noun.head.entry.kind == "stuff" or word in WORDS["places"] | _SCENERY
+            is_setting = noun.head.entry.kind == "stuff" or word in WORDS["places"] | SCENERY
             earlier = any(_is_same(noun, o) for o in passage.nouns[: passage.nouns.index(noun)])
-            needs_naming = noun.animate or (noun is passage.subject and not is_scenery)
+            needs_naming = noun.animate or (noun is passage.subject and not is_setting)
             is_named = is_known or is_a_part or earlier
             if needs_naming and noun.determiner.word == "the" and not is_named:
                 return False
@@ -350,14 +383,7 @@ def _is_same(noun: Node, other: Node) -> bool:
 
 def _is_scenery(claim: Claim) -> bool:
     """Small judges doubt floors, skies and hands that are there, and drafts seldom invent them."""
-    is_everywhere = look_up(claim.noun).kind == "body" or claim.noun in _SCENERY
-    return claim.type == "object" and is_everywhere
-
-
-def _stands_alone(claim: Claim) -> bool:
-    """Tell a thing that has a place of its own from scenery, clothes and parts."""
-    is_whole = look_up(claim.noun).kind in ("thing", *ANIMATE)
-    return is_whole and claim.noun not in WORDS["worn"] and not _is_scenery(claim)
+    return claim.type == "object" and is_scenery(claim.noun)
 
 
 def _is_person(noun: Node) -> bool:

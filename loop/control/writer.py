@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Awaitable, Callable, Sequence
 
-from recap.captioning.captioner import Captioner, Feedback, Written
+from recap.captioning.captioner import Captioner, Feedback, FollowUp, Written
 from recap.captioning.error_budget import ErrorBudget
 from recap.captioning.fitting import fitter_of
 from recap.captioning.tags import respelt
@@ -101,12 +101,13 @@ class Writer:
             journal.put("correction", key, text)
         return journal.get("correction", key, str)
 
-    async def locate(self, sample: Sample, thing: str, journal: Journal) -> str:
-        """Write a sentence on where a thing is; "" if the model fails."""
-        key = f"{sample.key}\t{thing}"
-        if sample.image and not journal.has("location", key):
-            journal.put("location", key, await self._captioner.locate(key, sample.image(), thing))
-        return journal.get("location", key, str) or ""
+    async def follow_up(self, sample: Sample, question: FollowUp, journal: Journal) -> str:
+        """Write a sentence about one thing; "" if the model fails."""
+        key = f"{sample.key}\t{question.kind}\t{question.thing}"
+        if sample.image and not journal.has("follow-up", key):
+            text = await self._captioner.follow_up(key, sample.image(), question)
+            journal.put("follow-up", key, text)
+        return journal.get("follow-up", key, str) or ""
 
     async def _write(self, sample: Sample, journal: Journal, feedback: Feedback | None) -> Written:
         if sample.image is None:

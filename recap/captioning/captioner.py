@@ -1,9 +1,9 @@
 """Asks a model for one image's caption, and asks again while the reply is no caption."""
 
 import asyncio
-import re
 import zlib
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -33,6 +33,14 @@ class Feedback(msgspec.Struct, frozen=True):
     draft: str = ""  # the caption to rewrite; without it the model starts afresh
     unwanted: tuple[str, ...] = ()  # what no judge confirms, or the user wants omitted
     left_out: tuple[str, ...] = ()  # confirmed things that the draft does not name
+
+
+class FollowUp(NamedTuple):
+    """A question about one thing, for a small model."""
+
+    kind: Literal["colour", "looks", "outfit", "left-out"]  # worded in configs/policies.toml
+    thing: str  # "cake", or "a cake" if it is left out
+    plural: bool
 
 
 class Written(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -80,14 +88,17 @@ class Captioner:
             raise BadReply("the model's reply was cut off")
         return reply_text(reply, prompt)
 
-    async def locate(self, key: str, image: bytes, thing: str) -> str:
-        """Have a small model say where a thing such as "a cake" is; "" if it fails."""
-        draft = msgspec.convert(preset("policies")["drafts"]["where"], Draft)
-        name = re.sub(r"^an? ", "", thing)
-        verb = "are" if name == thing and name.endswith("s") else "is"
-        prompt = draft.prompt.format(thing=name, verb=verb)
-        draft = Draft(prompt, draft.sampling, opening=f"{thing[:1].upper()}{thing[1:]} {verb}")
-        return await self._draft(draft, key, image, 0)
+    async def follow_up(self, key: str, image: bytes, question: FollowUp) -> str:
+        """Have a small model write one sentence about a thing; "" if it fails."""
+        draft = msgspec.convert(preset("policies")["drafts"][question.kind], Draft)
+        words = {
+            "thing": question.thing,
+            "is": "are" if question.plural else "is",
+            "has": "have" if question.plural else "has",
+            "does": "do" if question.plural else "does",
+        }
+        prompt, opening = (text.format_map(words) for text in (draft.prompt, draft.opening))
+        return await self._draft(Draft(prompt, draft.sampling, "", opening), key, image, 0, (".",))
 
     def request(
         self,
@@ -127,11 +138,13 @@ class Captioner:
                 if len(notes) == ATTEMPTS:
                     raise
 
-    async def _draft(self, draft: Draft, key: str, image: bytes, round: int) -> str:
+    async def _draft(
+        self, draft: Draft, key: str, image: bytes, round: int, stop: tuple[str, ...] = ()
+    ) -> str:
         """Ask once: a draft that fails is simply not there to choose from."""
         sampling = replace(draft.sampling, seed=self._draw(key, round, 0))
         prompt = self.policy.with_wishes(draft.prompt)
-        request = Request(prompt, image, sampling, draft.lead_in or draft.opening)
+        request = Request(prompt, image, sampling, draft.lead_in or draft.opening, stop=stop)
         try:
             reply = await self.engine.generate(request)
             reply = replace(reply, text=f"{draft.opening} {reply.text.lstrip()}")

@@ -160,7 +160,7 @@ class Fleet:
         start = partial(self._start_vllm, model)
         if self.kind == "transformers":
             each = max(1, self._capacity(model) // len(self.placements[model].replicas))
-            start = partial(self._start_in_process, model, BatchSizes(each, replies=each))
+            start = partial(self._start_in_process, model, BatchSizes(each, replies=2 * each))
         capacity = partial(self._capacity, model)
         return self._turns.add(model, capacity, lambda: self.placements[model].share, start)
 
