@@ -43,10 +43,11 @@ def _on_main_things(chosen: Sequence[Passage]) -> Iterator[FollowUp]:
     coloured = {claim.noun for claim in claims if WORDS["colours"].intersection(claim.text.split())}
     for noun in chosen[0].nouns:
         if noun.visible and not noun.antecedent and _stands_alone(noun.head.entry.singular):
-            name = spell(noun.name)
-            if noun.head.entry.kind != "person":
-                has_colour = noun.head.entry.singular in coloured
-                yield FollowUp("looks" if has_colour else "colour", name, noun.plural)
+            name, entry = spell(noun.name), noun.head.entry
+            if entry.kind == "animal" and entry.singular not in coloured:
+                yield FollowUp("colour", name, noun.plural)  # judges take its "coat" for a garment
+            elif entry.kind != "person":
+                yield FollowUp("looks", name, noun.plural)
             elif not is_dressed:
                 is_dressed = True
                 yield FollowUp("outfit", name, noun.plural)

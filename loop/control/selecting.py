@@ -7,7 +7,7 @@ from recap.audit.claims.parser import parse_claims
 from recap.captioning.captioner import Feedback, FollowUp
 from recap.loop.control.passages import without_terms
 from recap.loop.control.revision import Revision, Tools
-from recap.loop.control.selection import Drafts, Wanted, without_leading_sides, worth_judging
+from recap.loop.control.selection import Drafts, Wanted, without_framing, worth_judging
 from recap.sample import Reason, Sample
 
 USUAL_WORDS = 64
@@ -37,7 +37,7 @@ class Selecting(Revision):
 
     async def review(self) -> None:
         wanted = self._wanted
-        tidy = (without_leading_sides(self._tidy(draft)[0]) for draft in self.drafts)
+        tidy = (without_framing(self._tidy(draft)[0]) for draft in self.drafts)
         texts = [without_terms(text, wanted.omit, wanted.keep)[0] for text in tidy]
         runner, journal = self._tools.runner, self._tools.journal
         can_read = any(judge.spec.kind == "ocr" for judge in runner.trusted)
@@ -61,7 +61,8 @@ class Selecting(Revision):
         writer, journal = self._tools.writer, self._tools.journal
         assert writer
         asked = (writer.follow_up(self.sample, question, journal) for question in self._questions)
-        self._answers = [self._tidy(text)[0] for text in await asyncio.gather(*asked) if text]
+        answers = filter(None, await asyncio.gather(*asked))
+        self._answers = [without_framing(self._tidy(text)[0]) for text in answers]
 
     async def settle(self) -> None:
         text = self._chosen

@@ -71,6 +71,7 @@ _LEADING_SIDE = re.compile(
     r"(?<=\. )(?:On|To) the (?:left|right)(?: side)?(?: of the(?: \w+){1,2}?)?,? "
     r"t(?=here (?:is|are) )"
 )
+_OF_THE_IMAGE = re.compile(r"(?<=ground) of the (?:image|picture|photo)(?=[,.])")
 _ASIDE = Reason("filler", text="guesswork or talk of the picture")
 _UNGRAMMATICAL = Reason("filler", text="a missing article")
 
@@ -87,9 +88,9 @@ class Wanted:
     phrases: tuple[str, ...] = ()  # not to hold
 
 
-def without_leading_sides(draft: str) -> str:
-    """Take "On the left," off a sentence that stands without it, since no judge can check it."""
-    return _LEADING_SIDE.sub("T", draft)
+def without_framing(draft: str) -> str:
+    """Take off "On the left," which no judge can check, and "of the image" after a background."""
+    return _OF_THE_IMAGE.sub("", _LEADING_SIDE.sub("T", draft))
 
 
 def worth_judging(drafts: Sequence[str], wanted: Wanted) -> list[Claim]:
