@@ -149,6 +149,7 @@ class Drafts:
     def extended(self, caption: str, answers: Sequence[JudgedText]) -> str:
         """Add to one of `captions()` each further sentence that passes the same checks."""
         chosen = list(self._built[caption])
+        self._witnesses += [stems(reading.text) for reading in answers]
         for reading in answers:
             parsed = parse(reading.text, self._wanted.keep)
             for forms in passages(parsed, list(self._doubts(reading, parsed)))[:1]:

@@ -72,6 +72,9 @@ def test_a_verified_sentence_that_adds_something_joins_the_opening(sentence):
         "The lighting is bright and natural.",
         "The fence might be a wooden gate.",
         "The mountains of Peru rise over the field.",
+        "The man is wearing black hat.",
+        "The man is wearing a black color hat.",
+        "There are few wooden benches in the field.",
     ],
 )
 def test_what_is_false_repeated_contradictory_dangling_or_unchecked_is_left_out(sentence):
@@ -149,14 +152,15 @@ def test_every_sentence_of_a_caption_is_the_start_of_one_that_the_model_wrote():
             assert not any(word in sentence for word in absent for sentence in rest)
 
 
-@pytest.mark.parametrize(("options", "requests"), [({}, 7), ({"rounds": 0}, 1)])
+@pytest.mark.parametrize(("options", "requests"), [({}, 9), ({"rounds": 0}, 1)])
 def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, requests):
     def script(call):
         if call.is_question:
             return 0.001 if "piano" in call.prompt else 0.999
         if call.prompt == "Describe the background.":
             return " there is a wooden fence near a barn."
-        return 400 if "every object" in call.prompt else " a man with a dog, next to a piano."
+        fails = any(words in call.prompt for words in ("every object", "wearing", "What color"))
+        return 400 if fails else " a man with a dog, next to a piano."
 
     server.script, server.models = script, ["scripted/smolvlm"]
     shard = numbered_shard(tmp_path / "in/0.tar", [0])
@@ -168,28 +172,64 @@ def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, reque
 
 
 @pytest.mark.parametrize(
-    ("where", "added"),
+    ("answer", "added"),
     [
-        (" on the table.", " A cake is on the table."),
-        (" on the table, next to a piano.", " A cake is on the table."),
+        (" on the table.", " There is also a cake on the table."),
+        (" on the table, next to a piano.", " There is also a cake on the table."),
+        (" in the background of the image.", " There is also a cake in the background."),
         (" on a piano.", ""),
         (" on the ground.", ""),
         (400, ""),
     ],
 )
-def test_a_small_model_is_asked_where_a_confirmed_thing_is(server, tmp_path, where, added):
+def test_a_small_model_is_asked_about_a_confirmed_thing_left_out(server, tmp_path, answer, added):
     def script(call):
         if call.is_question:
             return 0.001 if "piano" in call.prompt else 0.999
-        if call.prompt.startswith("Where"):
-            return where
+        if call.prompt.startswith("What else"):
+            return answer
         if "every object" in call.prompt:
             return " a piano, a cake, a hat and a table."
-        return 400 if "background" in call.prompt else " a man sitting at a table."
+        fails = any(word in call.prompt for word in ("background", "wearing", "look like"))
+        return 400 if fails else " a man sitting at a table."
 
     server.script, server.models = script, ["scripted/smolvlm"]
     shard = numbered_shard(tmp_path / "in/0.tar", [0])
     recap.run(shard, out=tmp_path / "out", server=server.url, profile="lora")
     assert read_rows(tmp_path / "out")["0"]["caption"] == f"A man sitting at a table.{added}"
-    asked = [call.prompt for call in server.captionings if call.prompt.startswith("Where")]
-    assert asked == ["Where is the cake? Answer in one sentence."]
+    asked = [c.body["messages"][1] for c in server.captionings if c.prompt.startswith("What else")]
+    assert [message["content"] for message in asked] == ["There is also a cake"]
+
+
+def drafted(draft):
+    choice = Drafts([judged(draft)] * 2, Wanted(64, lambda _: True))
+    [caption] = choice.captions()
+    return choice, caption
+
+
+@pytest.mark.parametrize(
+    ("draft", "asked"),
+    [
+        ("A man with some dogs in a field.", [("outfit", "man", False), ("colour", "dogs", True)]),
+        ("A man wearing a hat on a tractor.", [("looks", "tractor", False)]),
+        ("A brown dog lying on the grass.", [("looks", "dog", False)]),
+    ],
+)
+def test_follow_ups_ask_what_the_caption_does_not_yet_say_of_its_main_things(draft, asked):
+    choice, caption = drafted(draft)
+    assert choice.follow_ups(caption, {}) == asked
+
+
+@pytest.mark.parametrize(("p_yes", "asked"), [(0.99, ["a bench"]), (0.96, [])])
+def test_a_thing_that_no_draft_names_needs_more_evidence(p_yes, asked):
+    choice, caption = drafted("A man wearing a hat on the grass.")
+    surveyed = dict.fromkeys(parse_claims("A bench and a person.", None), Verdict("yes", p_yes))
+    assert [question.thing for question in choice.follow_ups(caption, surveyed)] == asked
+
+
+def test_an_answer_on_the_subject_goes_before_the_rest_and_never_parts_a_pronoun():
+    subject, rest = f"{MAN} He is holding a long stick.", "The sky is cloudy."
+    choice, caption = drafted(f"{subject} {rest}")
+    outfit, other = "The man has black boots.", "There is also a bench near the man."
+    longer = choice.extended(caption, [judged(other), judged(outfit)])
+    assert longer == f"{subject} {outfit} {rest} {other}"
