@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 from recap.audit.claims.claim import Claim
 from recap.audit.judges.judge import Judge
-from recap.audit.judges.survey import LIKELY, MATCH, MOST_LIKELY, MOST_PROMINENT, PROMINENT, things
+from recap.audit.judges.survey import MATCH, MOST_PROMINENT, PROMINENT, things
 from recap.audit.judges.verdict import ABSTAINED, Verdict
 from recap.errors import ImageError
 from recap.sample import Sample
@@ -61,18 +61,7 @@ async def matches_of(
 
 async def candidates_of(judge: Judge, sample: Sample, journal: Memory) -> list[Claim]:
     """List what seems prominent in the image, most prominent first."""
-    return await _ranked(judge, sample, PROMINENT, MOST_PROMINENT, journal)
-
-
-async def likely_of(judge: Judge, sample: Sample, journal: Memory) -> list[Claim]:
-    """List what seems to be in the image, however small, surest first."""
-    return await _ranked(judge, sample, LIKELY, MOST_LIKELY, journal)
-
-
-async def _ranked(
-    judge: Judge, sample: Sample, question: str, count: int, journal: Memory
-) -> list[Claim]:
-    ranks = [f"{question}{rank}" for rank in range(count)]
+    ranks = [f"{PROMINENT}{rank}" for rank in range(MOST_PROMINENT)]
     places = await _survey(judge, sample, ranks, journal) or ()
     return [things()[int(place)] for place in places if place >= 0]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.extractors import Extraction, Extractor, ParserExtractor
 from recap.audit.claims.parser import guessed_objects, parse_claims
-from recap.audit.judges.answers import Memory, candidates_of, likely_of, matches_of, verdicts_of
+from recap.audit.judges.answers import Memory, candidates_of, matches_of, verdicts_of
 from recap.audit.judges.decoys import DECOYS, decoys_for
 from recap.audit.judges.joint import joint_verdict
 from recap.audit.judges.judge import Judge
@@ -86,8 +86,7 @@ class JudgeRunner:
             return
         text, keep = sample.caption, sample.keep
         claims = [*parse_claims(text, None, keep), *guessed_objects(text, keep)]
-        if self._surveyor:
-            claims += await candidates_of(self._surveyor, sample, journal)
+        claims += await self.candidates(sample, journal)
         if sample in on_trial:
             own, each = parse_claims(text, _TRIAL_WORDS, keep), _decoys_each(len(on_trial))
             claims += [*own, *decoys_for(sample.key, text, own, each, judge.question)]
@@ -168,18 +167,16 @@ class JudgeRunner:
             return None
         return await matches_of(self._surveyor, sample, texts, journal)
 
-    async def things_in(self, sample: Sample, journal: Memory) -> list[Claim]:
-        """List the things that seem to be in the image, unconfirmed, the prominent ones first."""
-        if not ((judge := self._surveyor) and self._is_judged(sample)):
+    async def candidates(self, sample: Sample, journal: Memory) -> list[Claim]:
+        """List what seems prominent in the image, before the leading judge has confirmed it."""
+        if not (self._surveyor and self._is_judged(sample)):
             return []
-        prominent = await candidates_of(judge, sample, journal)
-        return list(dict.fromkeys([*prominent, *await likely_of(judge, sample, journal)]))
+        return await candidates_of(self._surveyor, sample, journal)
 
     async def left_out(self, sample: Sample, text: str, journal: Memory) -> tuple[str, ...]:
         """List the image's prominent things that `text` does not name, most prominent first."""
-        if not (self._surveyor and self._is_judged(sample)):
+        if not (candidates := await self.candidates(sample, journal)):
             return ()
-        candidates = await candidates_of(self._surveyor, sample, journal)
         return unnamed(await self._confirm(sample, candidates, journal), _whole(sample, text))
 
     def tally(self, readings: Mapping[Sample, JudgedText], budget: int) -> ClaimTally:

@@ -11,8 +11,7 @@ from recap.presets import preset
 # A scorer that `surveys` answers these besides claims. Both give numbers, so they are cached alike.
 MATCH = "match\t"  # and a text: its cosine with the image
 PROMINENT = "prominent\t"  # and a rank: that thing's place in `things()`, or -1 for none
-LIKELY = "likely\t"  # and a rank: the same for the things that are most surely there, of any size
-MOST_PROMINENT, MOST_LIKELY = 4, 12
+MOST_PROMINENT = 4
 
 
 @cache

@@ -18,11 +18,11 @@ MOST_ADDED = 2  # things that the caption leaves out
 
 
 def follow_ups(chosen: Sequence[Passage], confirmed: Iterable[Claim]) -> list[FollowUp]:
-    """Ask what the main things look like, and about the `confirmed` ones that are left out."""
+    """Ask what the main things look like, and where the `confirmed` ones that are left out are."""
     caption = " ".join(passage.text for passage in chosen)
     found = among_things(claim for claim in confirmed if _stands_alone(claim.noun))
     lacking = (claim.phrase for thing, claim in found.items() if unnamed([thing], caption))
-    more = (FollowUp("left-out", phrase, look_up(phrase.split()[-1]).plural) for phrase in lacking)
+    more = (FollowUp("where", phrase, look_up(phrase.split()[-1]).plural) for phrase in lacking)
     return [*islice(_on_main_things(chosen), MOST_DESCRIBED), *islice(more, MOST_ADDED)]
 
 

@@ -43,7 +43,7 @@ class Selecting(Revision):
         can_read = any(judge.spec.kind == "ocr" for judge in runner.trusted)
         worthwhile = [*worth_judging(texts, wanted), *parse_claims(self._text, None, wanted.keep)]
         claims = [claim for claim in worthwhile if can_read or claim.type != "text"]
-        things = await runner.things_in(self.sample, journal)
+        things = await runner.candidates(self.sample, journal)
         verdicts = await runner.check(self.sample, [*things, *claims], journal)  # in one pass
         phrases = {claim.phrase for claim in claims}
         self.first, *readings = await runner.read(

@@ -1,6 +1,7 @@
 """Asks a model for one image's caption, and asks again while the reply is no caption."""
 
 import asyncio
+import re
 import zlib
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -38,8 +39,8 @@ class Feedback(msgspec.Struct, frozen=True):
 class FollowUp(NamedTuple):
     """A question about one thing, for a small model."""
 
-    kind: Literal["colour", "looks", "outfit", "left-out"]  # worded in configs/policies.toml
-    thing: str  # "cake", or "a cake" if it is left out
+    kind: Literal["colour", "looks", "outfit", "where"]  # worded in configs/policies.toml
+    thing: str  # "cake" or "a cake"
     plural: bool
 
 
@@ -92,7 +93,8 @@ class Captioner:
         """Have a small model write one sentence about a thing; "" if it fails."""
         draft = msgspec.convert(preset("policies")["drafts"][question.kind], Draft)
         words = {
-            "thing": question.thing,
+            "thing": question.thing[:1].upper() + question.thing[1:],
+            "name": re.sub(r"^(?:an?|the) ", "", question.thing),
             "is": "are" if question.plural else "is",
             "has": "have" if question.plural else "has",
             "does": "do" if question.plural else "does",

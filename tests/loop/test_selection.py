@@ -174,19 +174,19 @@ def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, reque
 @pytest.mark.parametrize(
     ("answer", "added"),
     [
-        (" on the table.", " There is also a cake on the table."),
-        (" on the table, next to a piano.", " There is also a cake on the table."),
-        (" in the background of the image.", " There is also a cake in the background."),
+        (" on the table.", " A cake is on the table."),
+        (" on the table, next to a piano.", " A cake is on the table."),
+        (" in the background of the image.", " A cake is in the background."),
         (" on a piano.", ""),
         (" on the ground.", ""),
         (400, ""),
     ],
 )
-def test_a_small_model_is_asked_about_a_confirmed_thing_left_out(server, tmp_path, answer, added):
+def test_a_small_model_is_asked_where_a_confirmed_thing_is(server, tmp_path, answer, added):
     def script(call):
         if call.is_question:
             return 0.001 if "piano" in call.prompt else 0.999
-        if call.prompt.startswith("What else"):
+        if call.prompt.startswith("Where"):
             return answer
         if "every object" in call.prompt:
             return " a piano, a cake, a hat and a table."
@@ -197,8 +197,8 @@ def test_a_small_model_is_asked_about_a_confirmed_thing_left_out(server, tmp_pat
     shard = numbered_shard(tmp_path / "in/0.tar", [0])
     recap.run(shard, out=tmp_path / "out", server=server.url, profile="lora")
     assert read_rows(tmp_path / "out")["0"]["caption"] == f"A man sitting at a table.{added}"
-    asked = [c.body["messages"][1] for c in server.captionings if c.prompt.startswith("What else")]
-    assert [message["content"] for message in asked] == ["There is also a cake"]
+    asked = [c.body["messages"][1] for c in server.captionings if c.prompt.startswith("Where")]
+    assert [message["content"] for message in asked] == ["A cake is"]
 
 
 def drafted(draft):

@@ -23,7 +23,7 @@ from recap.audit.judges.embeddings import SIGLIP, Vectors, embedder, fetch_embed
 from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.presets import JudgePreset
 from recap.audit.judges.scorer import Specialist
-from recap.audit.judges.survey import LIKELY, MATCH, MOST_LIKELY, MOST_PROMINENT, PROMINENT, things
+from recap.audit.judges.survey import MATCH, MOST_PROMINENT, PROMINENT, things
 from recap.audit.judges.verdict import Thresholds
 from recap.engines.models import model_preset
 
@@ -33,7 +33,6 @@ _SOFTNESS = 2.0  # of the competition; at 1 a near synonym would crowd a true cl
 _IMAGES_KEPT = 1024  # 300 KB each; a LoRA set fits
 _TEXTS_KEPT = 50_000
 _LEAST_AREA, _LEAST_VOTE, _LEAST_LEAD = 0.07, 0.25, -1.5  # of a prominent thing
-_LIKELY_FROM = 0.8
 
 # Logistic regressions on labelled COCO photos, each ending in its constant.
 _OBJECT = (0.54, 0.18, 3.83)  # the lead in the best patch, and in the whole image
@@ -95,8 +94,6 @@ class EmbeddingScorer(Specialist):
         def score(question: str) -> float:
             if question.startswith(PROMINENT):
                 return _prominent(common, crowd)[int(question.removeprefix(PROMINENT))]
-            if question.startswith(LIKELY):
-                return _likely(common, crowd)[int(question.removeprefix(LIKELY))]
             if question.startswith(MATCH):
                 return float(regions[0] @ vectors[_texts(question)[0]])
             lead, *bare = (_SCALE * regions @ vectors[text] - crowd for text in _texts(question))
@@ -135,7 +132,9 @@ def text_vectors(texts: Sequence[str]) -> Vectors:
 
 def object_chances(regions: Vectors) -> Vectors:
     """Give the chance that each of `things()` is in an image."""
-    return _chances(*_competition(regions))
+    common, crowd = _competition(regions)
+    lead = common - crowd[:, None]
+    return np.asarray(_chance(_OBJECT, lead.max(axis=0), lead[0]), np.float32)
 
 
 @cache
@@ -156,19 +155,8 @@ def _chance(weights: tuple[float, float, float], first: Any, second: Any) -> Any
     return 1 / (1 + np.exp(-(weights[0] * first + weights[1] * second + weights[2])))
 
 
-def _chances(common: Vectors, crowd: Vectors) -> Vectors:
-    lead = common - crowd[:, None]
-    return np.asarray(_chance(_OBJECT, lead.max(axis=0), lead[0]), np.float32)
-
-
-def _likely(common: Vectors, crowd: Vectors) -> list[int]:
-    chances = _chances(common, crowd)
-    surest = np.argsort(-chances)[:MOST_LIKELY]
-    return [int(place) if chances[place] >= _LIKELY_FROM else -1 for place in surest]
-
-
 def _texts(question: str) -> list[str]:
-    if question.startswith((PROMINENT, LIKELY)):
+    if question.startswith(PROMINENT):
         return []
     if question.startswith(MATCH):
         return [question.removeprefix(MATCH)]

@@ -42,19 +42,6 @@ def seen(monkeypatch):
     embedding.known_texts.cache_clear()
 
 
-@pytest.mark.parametrize(("chance", "small"), [(0.9, ["a ball"]), (0.5, [])])
-def test_a_likely_thing_is_listed_after_the_prominent_ones(
-    server, seen, monkeypatch, chance, small
-):
-    chances = [{"a dog": 1, "a ball": chance}.get(thing.phrase, 0) for thing in things()]
-    monkeypatch.setattr(embedding, "_chances", lambda *_: np.array(chances))
-    sample, judges = Sample("k", "", partial(numbered_image, 0)), (MODEL, "siglip")
-    found = with_runner(
-        lambda r: r.things_in(sample, Journal()), server=(server.url,), judge=judges
-    )
-    assert [thing.phrase for thing in found] == ["a dog", "grass", "a fence", *small]
-
-
 def test_match_and_coverage_are_measured_with_one_look_at_each_image(server, seen):
     server.script = lambda call: 0.001 if "fence" in call.prompt else 0.99
     captions = ["A puppy.", "A dog on a lawn."]
