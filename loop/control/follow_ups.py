@@ -15,6 +15,7 @@ from recap.loop.control.passages import Passage, is_scenery, pronouns
 
 MOST_DESCRIBED = 2  # things of the opening sentence
 MOST_ADDED = 2  # things that the caption leaves out
+_IN_THE_SKY = {"sun", "moon"}
 
 
 def follow_ups(chosen: Sequence[Passage], confirmed: Iterable[Claim]) -> list[FollowUp]:
@@ -60,4 +61,4 @@ def _is_about(passage: Passage, things: set[str]) -> bool:
 def _stands_alone(noun: str) -> bool:
     """Tell a thing that has a place of its own from scenery, clothes and parts."""
     is_whole = look_up(noun).kind in ("thing", *ANIMATE)
-    return is_whole and noun not in WORDS["worn"] and not is_scenery(noun)
+    return is_whole and noun not in WORDS["worn"] | _IN_THE_SKY and not is_scenery(noun)

@@ -56,7 +56,7 @@ _CHATTER = re.compile(
     r"|overall|atmosphere|appears?|ready|about to|waiting|preparing to|trying|enjoying|due to"
     r"|which is|creating|adding|providing|giving|making|showcasing|written|text|words?|letters?"
     r"|turned o(?:n|ff)|here(?: is|'s)|in total|itself|(?<!\ba )few|with some objects"
-    r"|in \w+ colou?r(?! scheme)|(?<!\bin )colou?r (?!scheme|and\b|with\b)\w+"  # "red color hat"
+    r"|(?:in|of) \w+ colou?r(?! scheme)|(?<!\bin )colou?r (?!scheme|and\b|with\b)\w+"
     r"|allowing|(?:to|for) (?:be|a|an|\w+ing))\b|[:;(]"
     r"|(?<=[a-z], )(?<!ground, )(?:there|he|she|it|they|one) (?:is|are)\b",
     re.IGNORECASE,
@@ -73,7 +73,7 @@ _LEADING_SIDE = re.compile(
 )
 _OF_THE_IMAGE = re.compile(r"(?<=ground) of the (?:image|picture|photo)(?=[,.])")
 _ASIDE = Reason("filler", text="guesswork or talk of the picture")
-_UNGRAMMATICAL = Reason("filler", text="a missing article")
+_UNGRAMMATICAL = Reason("filler", text="broken English")
 
 
 @dataclass(frozen=True)
@@ -266,6 +266,9 @@ def _plain_doubts(parsed: Parse, wanted: Wanted) -> Iterator[Doubt]:
     yield from omitted(parsed.caption, wanted.omit)
     yield from (Doubt(_ASIDE, found.start()) for found in _CHATTER.finditer(parsed.caption))
     for sentence in parsed.sentences:
+        words = [token for token in sentence.tokens if token.tag != "STOP"]
+        if words and words[-1].tag == "VERB" and words[-1].entry.stem in WORDS["having_verbs"]:
+            yield Doubt(_UNGRAMMATICAL, words[-1].start)  # the list that followed was cut off
         bare = () if parsed.is_tag_list else filter(_lacks_article, sentence.phrases)
         yield from (Doubt(_UNGRAMMATICAL, noun.head.start) for noun in bare)
         for token, following in pairwise(sentence.tokens):

@@ -73,6 +73,8 @@ def test_a_verified_sentence_that_adds_something_joins_the_opening(sentence):
         "The fence might be a wooden gate.",
         "The mountains of Peru rise over the field.",
         "The man is wearing black hat.",
+        "The red coat is made up of green color wool.",
+        "The wooden fence along the field includes.",
         "The man is wearing a black color hat.",
         "There are few wooden benches in the field.",
     ],
@@ -212,6 +214,7 @@ def drafted(draft):
     [
         ("A man with some dogs in a field.", [("outfit", "man", False), ("colour", "dogs", True)]),
         ("A man wearing a hat on a tractor.", [("looks", "tractor", False)]),
+        ("A man wearing a hat near the moon.", []),
         ("A brown dog lying on the grass.", [("looks", "dog", False)]),
     ],
 )
