@@ -24,11 +24,12 @@ def reply_text(reply: Reply, instruction: str) -> str:
     """Tidy a reply, or raise `BadReply`. One that ran out of tokens is still cut off."""
     if reply.finish_reason in _BROKEN_OFF:
         raise BadReply(f"the model broke off its reply ({reply.finish_reason})")
-    answer = without_thinking(reply.text)
-    if answer is None:
-        raise BadReply("the model never finished thinking")
-    answer = _CONTROLS.sub("", answer)
-    text = " ".join(plain_prose(without_special_tokens(answer), instruction).split())
+    answer = _CONTROLS.sub("", reply.text).strip()
+    if FAULTS["special_token"].is_in(answer):
+        if (spoken := without_thinking(answer)) is None:
+            raise BadReply("the model never finished thinking")
+        answer = without_special_tokens(spoken)
+    text = " ".join(plain_prose(answer, instruction).split())
     if reply.finish_reason == "length" and not answer.rstrip().endswith("."):
         text = text.removesuffix(".")  # joining its lines gave it a full stop
     for fault in FAULTS.values():
@@ -38,7 +39,8 @@ def reply_text(reply: Reply, instruction: str) -> str:
                 raise _no_caption(fault)
             text = show_literals(hidden, literals)
     # Tidying can hide a fault, as with the numbered steps of reasoning, or bring one to light.
-    if found := faults_of(text, among=_ASKED_AGAIN) or faults_of(answer, among=_UNUSABLE):
+    hidden_ones = _UNUSABLE if answer != text else []
+    if found := faults_of(text, among=_ASKED_AGAIN) or faults_of(answer, among=hidden_ones):
         raise _no_caption(found[0])
     if is_empty(text):
         raise BadReply("the model's reply was empty")

@@ -228,7 +228,7 @@ def _remove(path: Path) -> None:
 
 @contextmanager
 def _synced(path: Path) -> Iterator[BinaryIO]:
-    with path.open("xb") as file:
+    with path.open("xb", buffering=2**22) as file:
         yield file
         file.flush()
         os.fsync(file.fileno())

@@ -15,7 +15,9 @@ def write_shard(path: Location, samples: Iterable[tuple[str, Mapping[str, bytes]
     with _new_tar(path) as out:
         for key, fields in samples:
             for field, content in fields.items():
-                _add(out, tarfile.TarInfo(f"{key}.{field}"), content)
+                header = tarfile.TarInfo(f"{key}.{field}")
+                header.size = len(content)
+                out.addfile(header, io.BytesIO(content))
 
 
 def copy_tar(

@@ -1,6 +1,7 @@
 """The HTTP connections to one model server."""
 
 import asyncio
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -58,15 +59,14 @@ class Endpoint:
         headers = {"Content-Type": "application/json"}
         if key and not (url.user or url.password):  # those are sent in the key's place
             headers["Authorization"] = f"Bearer {key}"
-        tracing = aiohttp.TraceConfig()
-        tracing.on_connection_create_end.append(self._note_connection)
         self._session = aiohttp.ClientSession(
             # Shorter than uvicorn's 5 s, so that no request meets a closing connection.
-            connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=4),
+            connector=aiohttp.TCPConnector(
+                limit=connections, keepalive_timeout=4, socket_factory=self._new_socket
+            ),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=self._timeout),
             headers=headers,
             cookie_jar=aiohttp.DummyCookieJar(),
-            trace_configs=[tracing],
         )
 
     def __str__(self) -> str:
@@ -108,5 +108,6 @@ class Endpoint:
     def _at(self, path: str) -> URL:
         return (self.url / path).with_query(self.url.query)
 
-    async def _note_connection(self, *_: object) -> None:
+    def _new_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
         self.may_have_restarted = True
+        return socket.socket(*address[:3])

@@ -1,9 +1,10 @@
 """Remembers something about each of the images that were seen last."""
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Generic, TypeVar
+
+from xxhash import xxh3_128_hexdigest
 
 ValueT = TypeVar("ValueT")
 
@@ -19,7 +20,7 @@ class RecentImages(Generic[ValueT]):
 
     def get(self, image: bytes, make: Callable[[str], ValueT]) -> ValueT:
         """Return the image's value. A new one is made from the image's digest."""
-        digest = hashlib.sha256(image).hexdigest()
+        digest = xxh3_128_hexdigest(image)
         if digest not in self._values:
             self._values[digest] = make(digest)
             self._weight += self._weigh(self._values[digest])

@@ -55,7 +55,7 @@ NEVER_FOLLOWS = (
     (word_set("and or"), word_set("and or")),
     (word_set("is are"), word_set("is are has")),
 )
-_FIRST_WORDS = frozenset().union(*(first for first, _ in NEVER_FOLLOWS))
+_BARRED_AFTER = {word: second for first, second in NEVER_FOLLOWS for word in first}
 FEWEST_BARRED = 2
 _BARRED_SHARE = 0.12  # shuffled English has about 0.3, and real text next to none
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”|‘[^’]*’|(?<!\w)\'[^\']*\'|\([^)]*\)|「[^」]*」')
@@ -68,14 +68,12 @@ _ENGLISH = re.compile(r"(?i)\b(?:an?|the|with|of|in|on|is|and) [a-z]{2}")
 
 def is_shuffled(text: str) -> bool:
     """Tell whether small words stand in orders that English never has, such as "the of"."""
-    words = text.split()
-    chances = barred = 0
-    for word, following in pairwise(words):
-        if (word := word.lower() if word != "A" else "a") in _FIRST_WORDS:
-            chances += 1
-            following = following.rstrip(".,").lower()
-            barred += any(word in first and following in second for first, second in NEVER_FOLLOWS)
-    return barred >= max(FEWEST_BARRED, _BARRED_SHARE * chances)
+    is_barred = [
+        following.rstrip(".,") in _BARRED_AFTER[word]
+        for word, following in pairwise(text.lower().split())
+        if word in _BARRED_AFTER
+    ]
+    return sum(is_barred) >= max(FEWEST_BARRED, _BARRED_SHARE * len(is_barred))
 
 
 def slips_script(text: str) -> bool:
