@@ -61,7 +61,9 @@ def statements(parsed: Parse) -> list[Statement]:
         for node in sentence.phrases:
             if node.doubted:
                 continue
-            if node.kind == "noun":
+            if node.kind == "noun" and (of_its_owner := list(_aspects(node))):
+                found += of_its_owner
+            elif node.kind == "noun":
                 if topic is None and node.visible and node.animate:
                     topic = node
                 found += _noun_statements(node, topic)
@@ -118,6 +120,24 @@ def _noun_statements(noun: Node, topic: Node | None) -> Iterator[Statement]:
         elif (thing or noun.head.word in _BACKGROUNDS) and words[-1].word not in _UNCHECKABLE:
             text = spell(words)
             yield Statement(_about(noun, "attribute", text, words, before=text), noun, words)
+
+
+def _aspects(noun: Node) -> Iterator[Statement]:
+    """Read "the kite has a red color" as "a red kite", and likewise an animal's "coat"."""
+    is_coat = noun.head.entry.singular == "coat"
+    if not (noun.modifiers and (is_coat or spell(noun.name) in WORDS["aspects"])):
+        return
+    link = noun.whole().parent
+    if not (link and noun.whole().role == "object" and _link(link) == "with"):
+        return
+    for owner in _things(link, None):
+        if is_coat and (link.kind != "verb" or owner.referent.head.entry.kind != "animal"):
+            continue
+        for words in noun.modifiers:
+            if words[-1].word not in _UNCHECKABLE:
+                claim = _about(owner, "attribute", spell(words), words, before=spell(words))
+                whole = Statement(claim, noun if noun.role == "item" else link)
+                yield Statement(claim, noun, words) if noun.modifiers[1:] else whole
 
 
 def _is_material(noun: Node) -> bool:

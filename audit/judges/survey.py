@@ -38,7 +38,8 @@ def among_things(claims: Iterable[Claim]) -> dict[Claim, Claim]:
     """Give each of `things()` that the claims name, with the first claim that does."""
     found: dict[Claim, Claim] = {}
     for claim in claims:
-        if thing := next((t for t in things() if t.target in (claim.target, claim.noun)), None):
+        names = ("person",) if look_up(claim.noun).kind == "person" else (claim.target, claim.noun)
+        if thing := next((t for t in things() if t.target in names), None):
             found.setdefault(thing, claim)
     return found
 

@@ -3,28 +3,47 @@
 Asked about one thing, it is right more often than in a free description.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from recap.audit.claims.claim import Claim
 from recap.audit.claims.lexicon import ANIMATE, WORDS, look_up
+from recap.audit.claims.phrasing import pluralise
 from recap.audit.claims.statement import spell
 from recap.audit.judges.survey import among_things, unnamed
 from recap.captioning.captioner import FollowUp
+from recap.loop.control.coherence import MOST_ALIKE, is_colour
 from recap.loop.control.passages import Passage, is_scenery, pronouns
 
 MOST_DESCRIBED = 2  # things of the opening sentence
-MOST_ADDED = 2  # things that the caption leaves out
-_IN_THE_SKY = {"sun", "moon"}
+MOST_ADDED = 3  # things that the caption leaves out
+_GUESSED_PLACES = {"ground", "floor"}  # where a small model puts whatever it cannot place
+_DEFINITION = re.compile(r"The [^,]+? is an? ")
+_EVERYWHERE = {"sun", "moon", "sea"}  # no place is given for these
 
 
 def follow_ups(chosen: Sequence[Passage], confirmed: Iterable[Claim]) -> list[FollowUp]:
     """Ask what the main things look like, and where the `confirmed` ones that are left out are."""
     caption = " ".join(passage.text for passage in chosen)
-    found = among_things(claim for claim in confirmed if _stands_alone(claim.noun))
+    named = set[str]().union(*(passage.things for passage in chosen))
+    wholes = (c for c in confirmed if named.isdisjoint(c.target.split()))  # no "truck bed"
+    found = among_things(claim for claim in wholes if _stands_alone(claim.noun))
     lacking = (claim.phrase for thing, claim in found.items() if unnamed([thing], caption))
-    more = (FollowUp("where", phrase, look_up(phrase.split()[-1]).plural) for phrase in lacking)
-    return [*islice(_on_main_things(chosen), MOST_DESCRIBED), *islice(more, MOST_ADDED)]
+    questions = list(islice(_on_main_things(chosen), MOST_DESCRIBED))
+    room = MOST_ALIKE - sum(passage.text.startswith("There is ") for passage in chosen)
+    for rank, phrase in enumerate(islice(lacking, MOST_ADDED)):
+        plural = look_up(phrase.split()[-1]).plural
+        questions.append(FollowUp("there" if rank < room else "where", phrase, plural))
+        questions.append(FollowUp("near", phrase, plural))
+    return questions
+
+
+def is_evasive(answer: Passage) -> bool:
+    """Tell whether an answer only guesses a place, or explains a thing by itself."""
+    named = [noun.head.entry.singular for noun in answer.nouns if noun.head.tag == "NOUN"]
+    is_circular = len(set(named)) < len(named) or _DEFINITION.match(answer.text)
+    return bool(is_circular or _GUESSED_PLACES.intersection(named))
 
 
 def place_for(answer: Passage, chosen: Sequence[Passage]) -> int:
@@ -40,18 +59,15 @@ def place_for(answer: Passage, chosen: Sequence[Passage]) -> int:
 
 def _on_main_things(chosen: Sequence[Passage]) -> Iterator[FollowUp]:
     is_dressed = any("wearing" in passage.text for passage in chosen)
-    claims = (claim for passage in chosen for claim in passage.claims if claim.type == "attribute")
-    coloured = {claim.noun for claim in claims if WORDS["colours"].intersection(claim.text.split())}
+    coloured = {claim.noun for passage in chosen for claim in passage.claims if is_colour(claim)}
     for noun in chosen[0].nouns:
         if noun.visible and not noun.antecedent and _stands_alone(noun.head.entry.singular):
             name, entry = spell(noun.name), noun.head.entry
-            if entry.kind == "animal" and entry.singular not in coloured:
-                yield FollowUp("colour", name, noun.plural)  # judges take its "coat" for a garment
-            elif entry.kind != "person":
-                yield FollowUp("looks", name, noun.plural)
-            elif not is_dressed:
+            if entry.kind == "person" and not is_dressed:
                 is_dressed = True
                 yield FollowUp("outfit", name, noun.plural)
+            elif entry.kind != "person" and entry.singular not in coloured:
+                yield FollowUp("colour" if entry.kind == "animal" else "looks", name, noun.plural)
 
 
 def _is_about(passage: Passage, things: set[str]) -> bool:
@@ -59,6 +75,8 @@ def _is_about(passage: Passage, things: set[str]) -> bool:
 
 
 def _stands_alone(noun: str) -> bool:
-    """Tell a thing that has a place of its own from scenery, clothes and parts."""
+    """Tell a thing with a place of its own from scenery, clothes, parts and "a vegetable"."""
+    if pluralise(noun) in WORDS["categories"]:
+        return False
     is_whole = look_up(noun).kind in ("thing", *ANIMATE)
-    return is_whole and noun not in WORDS["worn"] | _IN_THE_SKY and not is_scenery(noun)
+    return is_whole and noun not in WORDS["worn"] | _EVERYWHERE and not is_scenery(noun)

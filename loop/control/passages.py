@@ -34,7 +34,7 @@ _OPENS_A_PHRASE = word_set("with while near beside behind that who") | {"next to
 _RUNS_ON = word_set("there he she it they one")
 _PRONOUNS = word_set("he she it they his her its their him them")
 _GRAMMAR = word_set("DET BE CC POSS PRON TO AUX PREP REL SUB")
-_EMPTY = word_set("visible present placed located positioned situated also there s")
+_EMPTY = word_set("visible present placed located positioned situated made also there s")
 _SIDE = re.compile(r"(?:(?:placed|located|positioned) )?(?:on|to|towards) the (?:left|right)\b")
 _OPENS = re.compile(r"(?:An?|Two|Three|Four|Several) ")
 # These continue the sentence before them, whatever that was.
@@ -146,7 +146,8 @@ def shortened(text: str, words: int) -> str:
 
 def stems(text: str) -> set[str]:
     """Give the words that carry meaning, each in one form."""
-    entries = map(look_up, re.findall(r"[^\W_]+", text.lower().replace("grey", "gray")))
+    plain = text.lower().replace("grey", "gray").replace("wooden", "wood")
+    entries = map(look_up, re.findall(r"[^\W_]+", plain))
     return {
         entry.stem if entry.tag in ("VERB", "ING", "PART") else entry.singular
         for entry in entries

@@ -7,11 +7,12 @@ from recap.audit.claims.parser import parse_claims
 from recap.captioning.captioner import Feedback, FollowUp
 from recap.loop.control.passages import without_terms
 from recap.loop.control.revision import Revision, Tools
-from recap.loop.control.selection import Drafts, Wanted, without_framing, worth_judging
+from recap.loop.control.selection import Drafts, Wanted, worth_judging
+from recap.loop.control.wording import without_framing
 from recap.sample import Reason, Sample
 
 USUAL_WORDS = 64
-FINALISTS = 4
+FINALISTS = 3
 MATCH_WORTH = 50  # confirmed things, for a whole unit of cosine
 _CHOSEN = Reason("drafts", text="sentences chosen from several drafts")
 

@@ -7,73 +7,40 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from recap.audit.claims.claim import Claim
-from recap.audit.claims.lexicon import WORDS, look_up
-from recap.audit.claims.nodes import Node
-from recap.audit.claims.phrasing import takes_article
+from recap.audit.claims.lexicon import look_up
 from recap.audit.claims.syntax import Parse, parse
 from recap.audit.judges.judged import JudgedText
 from recap.audit.judges.verdict import Verdict
 from recap.captioning.captioner import FollowUp
-from recap.loop.control.doubts import Doubt, doubted_claims, omitted, unproven, verdicts_of
-from recap.loop.control.follow_ups import follow_ups, place_for
+from recap.loop.control.coherence import BACKGROUND, contradicts, echoes, is_same, reads_on
+from recap.loop.control.doubts import Doubt, doubted_claims, unproven, verdicts_of
+from recap.loop.control.follow_ups import follow_ups, is_evasive, place_for
 from recap.loop.control.passages import (
     FEWEST_WORDS,
-    SCENERY,
     Passage,
     is_scenery,
     passages,
-    pronouns,
     stems,
 )
+from recap.loop.control.wording import ASIDE, is_stub, plain_doubts
 from recap.sample import Reason
 from recap.text.units import units
 from recap.text.words import word_set
 
 # Chosen on labelled photos; docs/benchmarks/loop.md has the method.
-LEAST_EVIDENCE = {
-    "object": 3.0,
-    "attribute": 1.2,
-    "scenery": -0.5,
-}  # in log-odds
+LEAST_EVIDENCE = {"object": 2.25, "attribute": 1.2, "scenery": -0.5}  # in log-odds
 WITNESS = 1.0  # what each further draft that agrees adds to them
-LEAST_UNPROMPTED = LEAST_EVIDENCE["object"] + WITNESS  # for a thing that no draft names
+LEAST_UNPROMPTED = 4.0  # for a thing that no draft names
 LEAST_NEWS = 0.4  # the share of a sentence's words that the caption must not hold yet
 
 _WORTH = {"object": 1.0, "attribute": 0.5}  # of a new claim; any other kind is worth 0.25
 _LOOSE_LINKS = word_set("in on at with near by of along around against across among surrounded")
-_GUESSED_PLACES = word_set("ground floor")  # where a small model puts whatever it cannot place
 _VAGUE = word_set("object item thing element detail area surface background")
-_OUTFITS = word_set("shirt t-shirt jersey uniform dress suit sweater top outfit clothes pajamas")
-_BACKGROUND = "In the background"
-_MOST_ALIKE = 2  # sentences that start with the same two words
-_POSTURES = word_set("standing sitting lying laying walking running flying parked driving")
-# Talk of the picture, guesses and stories: a small model's are seldom right, and never checked.
-_CHATTER = re.compile(
-    r"\b(?:I|we|you|(?:the|this) (?:image|picture|photo\w*|frame|viewer|camera)|main subject"
-    r"|overall|atmosphere|appears?|ready|about to|waiting|preparing to|trying|enjoying|due to"
-    r"|which is|creating|adding|providing|giving|making|showcasing|written|text|words?|letters?"
-    r"|turned o(?:n|ff)|here(?: is|'s)|in total|itself|(?<!\ba )few|with some objects"
-    r"|(?:in|of) \w+ colou?r(?! scheme)|(?<!\bin )colou?r (?!scheme|and\b|with\b)\w+"
-    r"|allowing|(?:to|for) (?:be|a|an|\w+ing))\b|[:;(]"
-    r"|(?<=[a-z], )(?<!ground, )(?:there|he|she|it|they|one) (?:is|are)\b",
-    re.IGNORECASE,
-)
-_EXISTS = re.compile(
-    r"(?:(In the background,? )?[Tt]here (?:is|are)(?: also)?|The background has) "
-)
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _WITNESSES_OF_A_NAME = 2
 _WITNESSES_OF_A_COUNT = 2  # other drafts; a small model says "two" out of habit
-_LEADING_SIDE = re.compile(
-    r"(?<=\. )(?:On|To) the (?:left|right)(?: side)?(?: of the(?: \w+){1,2}?)?,? "
-    r"t(?=here (?:is|are) )"
-)
-_OF_THE_IMAGE = re.compile(r"(?<=ground) of the (?:image|picture|photo)(?=[,.])")
-_ASIDE = Reason("filler", text="guesswork or talk of the picture")
-_UNGRAMMATICAL = Reason("filler", text="broken English")
 
 
 @dataclass(frozen=True)
@@ -88,17 +55,12 @@ class Wanted:
     phrases: tuple[str, ...] = ()  # not to hold
 
 
-def without_framing(draft: str) -> str:
-    """Take off "On the left," which no judge can check, and "of the image" after a background."""
-    return _OF_THE_IMAGE.sub("", _LEADING_SIDE.sub("T", draft))
-
-
 def worth_judging(drafts: Sequence[str], wanted: Wanted) -> list[Claim]:
     """Give the claims that could reach the caption, so that no other is asked."""
     return [
         claim
         for parsed in (parse(draft, wanted.keep) for draft in drafts)
-        for forms in passages(parsed, list(_plain_doubts(parsed, wanted)))
+        for forms in passages(parsed, list(plain_doubts(parsed, wanted.omit)))
         for form in forms[:1]
         for claim in form.claims
     ]
@@ -149,12 +111,12 @@ class Drafts:
     def extended(self, caption: str, answers: Sequence[JudgedText]) -> str:
         """Add to one of `captions()` each further sentence that passes the same checks."""
         chosen = list(self._built[caption])
-        self._witnesses += [stems(reading.text) for reading in answers]
         for reading in answers:
+            self._witnesses[len(self._drafts) :] = [stems(reading.text)]  # answers echo each other
             parsed = parse(reading.text, self._wanted.keep)
             for forms in passages(parsed, list(self._doubts(reading, parsed)))[:1]:
-                later = (replace(f, place=1) for f in forms if _GUESSED_PLACES.isdisjoint(f.things))
-                if form := next((form for form in later if self._news(form, chosen, [[]])), None):
+                later = (replace(f, place=1) for f in forms if not is_evasive(f))
+                if form := next((form for form in later if self._news(form, chosen, [])), None):
                     chosen.insert(place_for(form, chosen), form)
         return _joined(chosen)
 
@@ -189,10 +151,10 @@ class Drafts:
     def _doubts(self, reading: JudgedText, parsed: Parse) -> Iterator[Doubt]:
         yield from doubted_claims(reading, self._wanted.keep, self._trusts)
         yield from unproven(reading, self._wanted.keep)
-        yield from _plain_doubts(parsed, self._wanted)
+        yield from plain_doubts(parsed, self._wanted.omit)
         for name in _NAME.finditer(reading.text):
             if sum(stems(name[0]) <= words for words in self._witnesses) < _WITNESSES_OF_A_NAME:
-                yield Doubt(_ASIDE, name.start())
+                yield Doubt(ASIDE, name.start())
 
     def _trusts(self, claim: Claim, verdict: Verdict) -> bool:
         others = self._votes(claim) - 1
@@ -229,7 +191,7 @@ class Drafts:
     def _can_open(self, passage: Passage) -> bool:
         start = " ".join(units(passage.text)) + " "
         is_overused = any(start.startswith(f"{words} ") for words in self._wanted.openings)
-        is_aside = passage.text.startswith((_BACKGROUND, "There "))
+        is_aside = passage.text.startswith((BACKGROUND, "There "))
         is_short = passage.words < min(FEWEST_WORDS, self._wanted.words)
         return not (is_overused or is_aside or is_short) and self._has_room(passage, [])
 
@@ -244,14 +206,18 @@ class Drafts:
     def _news(
         self, passage: Passage, chosen: Sequence[Passage], draft: list[list[Passage]]
     ) -> float:
-        """Weigh what a passage would add; 0 if it repeats, contradicts or dangles."""
+        """Weigh what a passage would add; 0 if it repeats, contradicts or dangles.
+
+        `draft` is the one that it comes from. The answer to a follow-up has none.
+        """
         said, words = set[str]().union(*(p.stems for p in chosen)), passage.stems
-        if len(words - said) < LEAST_NEWS * len(words) or _is_stub(passage):
+        fills_a_gap = not draft and any(not stems(c.noun) <= said for c in passage.claims[:1])
+        if len(words - said) < LEAST_NEWS * len(words) and not fills_a_gap:
             return 0
-        if _echoes(passage, chosen):
+        if is_stub(passage) or echoes(passage, chosen):
             return 0
-        carries_on = passage.place > 0 and chosen[-1] in draft[passage.place - 1]
-        if not _reads_on(passage, chosen, carries_on) or _contradicts(passage, chosen):
+        carries_on = bool(draft and passage.place) and chosen[-1] in draft[passage.place - 1]
+        if not reads_on(passage, chosen, carries_on) or contradicts(passage, chosen):
             return 0
         if not self._has_room(passage, chosen):
             return 0
@@ -259,32 +225,6 @@ class Drafts:
         if not any(_value(claim) for claim in fresh if claim.type != "relation"):
             return 0
         return sum(map(_value, fresh))
-
-
-def _plain_doubts(parsed: Parse, wanted: Wanted) -> Iterator[Doubt]:
-    """Yield what goes whatever a judge would say."""
-    yield from omitted(parsed.caption, wanted.omit)
-    yield from (Doubt(_ASIDE, found.start()) for found in _CHATTER.finditer(parsed.caption))
-    for sentence in parsed.sentences:
-        words = [token for token in sentence.tokens if token.tag != "STOP"]
-        if words and words[-1].tag == "VERB" and words[-1].entry.stem in WORDS["having_verbs"]:
-            yield Doubt(_UNGRAMMATICAL, words[-1].start)  # the list that followed was cut off
-        bare = () if parsed.is_tag_list else filter(_lacks_article, sentence.phrases)
-        yield from (Doubt(_UNGRAMMATICAL, noun.head.start) for noun in bare)
-        for token, following in pairwise(sentence.tokens):
-            is_purpose = token.tag == "TO" and following.tag == "VERB"
-            if is_purpose or token.word in WORDS["hedges"] or token.word in WORDS["negations"]:
-                yield Doubt(_ASIDE, token.start)
-
-
-def _lacks_article(noun: Node) -> bool:
-    """Tell "wearing white shirt" from "wearing a shirt and tie" and "a slice of pizza"."""
-    head, whole = noun.head, noun.whole()
-    is_countable = head.tag == "NOUN" and head.entry.kind == "thing" and takes_article(head.word)
-    is_bare = not (noun.determiner.word or noun.quantity or noun.number.word or noun.child("owner"))
-    is_first_object = whole.role == "object" and whole.items()[0] is noun
-    follows_of = whole.parent is not None and whole.parent.head.word == "of"
-    return is_countable and is_bare and is_first_object and not (follows_of or head.protected)
 
 
 def _joined(chosen: Sequence[Passage]) -> str:
@@ -299,107 +239,16 @@ def _value(claim: Claim) -> float:
 
 def _shares_subject(passage: Passage, other: Passage) -> bool:
     one, two = passage.subject, other.subject
-    return bool(one and two and _is_same(one.referent, two.referent))
+    return bool(one and two and is_same(one.referent, two.referent))
 
 
 def _harm(reason: Reason) -> int:
     return {"omit": 20, "unseen": 5, "unchecked": 3}.get(reason.kind, 1)
 
 
-def _echoes(passage: Passage, chosen: Sequence[Passage]) -> bool:
-    """Tell whether it starts as earlier sentences do, or joins the same things as one of them."""
-    alike = [p for p in chosen if p.text.split()[:2] == passage.text.split()[:2]]
-    if len(alike) >= (1 if passage.text.startswith(_BACKGROUND) else _MOST_ALIKE):
-        return True
-    things = passage.things
-    return len(things) > 1 and any(things <= earlier.things for earlier in chosen)
-
-
-def _reads_on(passage: Passage, chosen: Sequence[Passage], carries_on: bool) -> bool:
-    """Tell whether a reader would know what each of the passage's words points at."""
-    known = [noun for earlier in chosen for noun in earlier.nouns if noun.head.tag == "NOUN"]
-    if passage.follows_on and not carries_on:
-        return False
-    for _, meant in pronouns(passage):
-        topic = chosen[-1].subject
-        if not (meant and topic and _is_same(meant, topic.referent)):
-            return False
-    if passage.place == 0 and not passage.text.startswith(_BACKGROUND):
-        return False  # another opening tells of the subject again
-    first = next((noun for noun in passage.nouns if noun.visible), None)
-    for noun in passage.nouns:
-        if noun.head.tag != "NOUN" or not noun.visible:
-            continue
-        is_known = any(_is_same(noun, other) for other in known)
-        owners = {token.entry.singular for token in noun.name[:-1]}  # "the refrigerator doors"
-        is_a_part = any(other.head.entry.singular in owners for other in known)
-        if noun.determiner.word == "the" or noun.determiner.tag == "POSS":
-            word = noun.head.entry.singular
-            is_setting = noun.head.entry.kind == "stuff" or word in WORDS["places"] | SCENERY
-            earlier = any(_is_same(noun, o) for o in passage.nouns[: passage.nouns.index(noun)])
-            needs_naming = noun.animate or (noun is passage.subject and not is_setting)
-            is_named = is_known or is_a_part or earlier
-            if needs_naming and noun.determiner.word == "the" and not is_named:
-                return False
-        elif (noun is first or noun.animate) and (
-            is_known or (_is_person(noun) and any(map(_is_person, known)))
-        ):
-            return False  # it would bring in the same thing a second time
-    return True
-
-
-def _contradicts(passage: Passage, chosen: Sequence[Passage]) -> bool:
-    """Tell whether it gives a thing a second colour, posture, number, outfit or support."""
-    old = [claim for earlier in chosen for claim in earlier.claims]
-    taken = {(_aspect(claim), claim.noun) for claim in old}
-    keys = {(claim.text.split()[0], claim.noun) for claim in old}
-    return any(
-        (aspect := _aspect(claim))
-        and (aspect, claim.noun) in taken
-        and (aspect in ("outfit", "support") or (claim.text.split()[0], claim.noun) not in keys)
-        for claim in passage.claims
-    )
-
-
-def _aspect(claim: Claim) -> str:
-    first = claim.text.split()[0]
-    if claim.type == "count":
-        return "number"
-    if first == "wearing":
-        return "outfit" if claim.text.split()[-1] in _OUTFITS else ""
-    if claim.type == "attribute" and not WORDS["colours"].isdisjoint(claim.text.split()):
-        return "colour"
-    if claim.type == "attribute" and claim.noun == "sky":
-        return "weather"
-    if claim.type == "relation" and first not in _POSTURES and "on" in claim.text.split()[:2]:
-        return "support"
-    return "posture" if first in _POSTURES else ""
-
-
-def _is_same(noun: Node, other: Node) -> bool:
-    one, two = noun.head.entry.singular, other.head.entry.singular
-    if one == two:
-        return True
-    if not (_is_person(noun) and _is_person(other)) or noun.plural != other.plural:
-        return False
-    gendered = WORDS["male"] | WORDS["female"]
-    return gendered.isdisjoint((one, two)) or "person" in (one, two)
-
-
 def _is_scenery(claim: Claim) -> bool:
     """Small judges doubt floors, skies and hands that are there, and drafts seldom invent them."""
     return claim.type == "object" and is_scenery(claim.noun)
-
-
-def _is_person(noun: Node) -> bool:
-    return noun.head.entry.kind == "person"
-
-
-def _is_stub(passage: Passage) -> bool:
-    """Tell whether it only says that one thing exists, or hardly makes a sentence."""
-    if bare := _EXISTS.match(passage.text):
-        return len(passage.text[bare.end() :].split()) <= 2 + (bare[1] is None)
-    return passage.words < FEWEST_WORDS - passage.text.startswith("The ")
 
 
 def _log_odds(chance: float) -> float:

@@ -39,7 +39,7 @@ class Feedback(msgspec.Struct, frozen=True):
 class FollowUp(NamedTuple):
     """A question about one thing, for a small model."""
 
-    kind: Literal["colour", "looks", "outfit", "where"]  # worded in configs/policies.toml
+    kind: Literal["colour", "looks", "outfit", "there", "where", "near"]  # in policies.toml
     thing: str  # "cake" or "a cake"
     plural: bool
 
@@ -93,13 +93,13 @@ class Captioner:
         """Have a small model write one sentence about a thing; "" if it fails."""
         draft = msgspec.convert(preset("policies")["drafts"][question.kind], Draft)
         words = {
-            "thing": question.thing[:1].upper() + question.thing[1:],
+            "thing": question.thing,
             "name": re.sub(r"^(?:an?|the) ", "", question.thing),
             "is": "are" if question.plural else "is",
-            "has": "have" if question.plural else "has",
             "does": "do" if question.plural else "does",
         }
         prompt, opening = (text.format_map(words) for text in (draft.prompt, draft.opening))
+        opening = opening[:1].upper() + opening[1:]
         return await self._draft(Draft(prompt, draft.sampling, "", opening), key, image, 0, (".",))
 
     def request(

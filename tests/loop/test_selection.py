@@ -77,6 +77,8 @@ def test_a_verified_sentence_that_adds_something_joins_the_opening(sentence):
         "The wooden fence along the field includes.",
         "The man is wearing a black color hat.",
         "There are few wooden benches in the field.",
+        "The tall grass has green color.",
+        "The field is filled with tools like rakes, shovels.",
     ],
 )
 def test_what_is_false_repeated_contradictory_dangling_or_unchecked_is_left_out(sentence):
@@ -88,6 +90,7 @@ def test_what_is_false_repeated_contradictory_dangling_or_unchecked_is_left_out(
     [
         ("The field has a wooden fence.", "The field is enclosed by a tall fence."),
         ("The man is on a wooden ladder.", "The man is on a red tractor."),
+        ("The field has a fence, tall trees and a barn.", "A tractor passes a fence and a barn."),
         ("In the background, there is a tall red barn.", "In the background, a train passes."),
     ],
 )
@@ -154,7 +157,7 @@ def test_every_sentence_of_a_caption_is_the_start_of_one_that_the_model_wrote():
             assert not any(word in sentence for word in absent for sentence in rest)
 
 
-@pytest.mark.parametrize(("options", "requests"), [({}, 9), ({"rounds": 0}, 1)])
+@pytest.mark.parametrize(("options", "requests"), [({}, 8), ({"rounds": 0}, 1)])
 def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, requests):
     def script(call):
         if call.is_question:
@@ -176,12 +179,12 @@ def test_a_small_model_drafts_and_recap_selects(server, tmp_path, options, reque
 @pytest.mark.parametrize(
     ("answer", "added"),
     [
-        (" on the table.", " A cake is on the table."),
-        (" on the table, next to a piano.", " A cake is on the table."),
-        (" in the background of the image.", " A cake is in the background."),
-        (" on a piano.", ""),
-        (" on the ground.", ""),
-        (400, ""),
+        (" on the table.", " There is a cake on the table."),
+        (" on the table, next to a piano.", " There is a cake on the table."),
+        (" in the background of the image.", " There is a cake in the background."),
+        (" on a piano.", " A cake is near the man."),
+        (" on the ground.", " A cake is near the man."),
+        (400, " A cake is near the man."),
     ],
 )
 def test_a_small_model_is_asked_where_a_confirmed_thing_is(server, tmp_path, answer, added):
@@ -190,6 +193,8 @@ def test_a_small_model_is_asked_where_a_confirmed_thing_is(server, tmp_path, ans
             return 0.001 if "piano" in call.prompt else 0.999
         if call.prompt.startswith("Where"):
             return answer
+        if call.prompt.endswith("near?"):
+            return " man."
         if "every object" in call.prompt:
             return " a piano, a cake, a hat and a table."
         fails = any(word in call.prompt for word in ("background", "wearing", "look like"))
@@ -200,7 +205,7 @@ def test_a_small_model_is_asked_where_a_confirmed_thing_is(server, tmp_path, ans
     recap.run(shard, out=tmp_path / "out", server=server.url, profile="lora")
     assert read_rows(tmp_path / "out")["0"]["caption"] == f"A man sitting at a table.{added}"
     asked = [c.body["messages"][1] for c in server.captionings if c.prompt.startswith("Where")]
-    assert [message["content"] for message in asked] == ["A cake is"]
+    assert [message["content"] for message in asked] == ["There is a cake"]
 
 
 def drafted(draft):
@@ -215,7 +220,8 @@ def drafted(draft):
         ("A man with some dogs in a field.", [("outfit", "man", False), ("colour", "dogs", True)]),
         ("A man wearing a hat on a tractor.", [("looks", "tractor", False)]),
         ("A man wearing a hat near the moon.", []),
-        ("A brown dog lying on the grass.", [("looks", "dog", False)]),
+        ("A brown dog lying on the grass.", []),
+        ("A red tractor near a barn.", [("looks", "barn", False)]),
     ],
 )
 def test_follow_ups_ask_what_the_caption_does_not_yet_say_of_its_main_things(draft, asked):
@@ -227,7 +233,47 @@ def test_follow_ups_ask_what_the_caption_does_not_yet_say_of_its_main_things(dra
 def test_a_thing_that_no_draft_names_needs_more_evidence(p_yes, asked):
     choice, caption = drafted("A man wearing a hat on the grass.")
     surveyed = dict.fromkeys(parse_claims("A bench and a person.", None), Verdict("yes", p_yes))
-    assert [question.thing for question in choice.follow_ups(caption, surveyed)] == asked
+    assert [q.thing for q in choice.follow_ups(caption, surveyed) if q.kind == "there"] == asked
+
+
+@pytest.mark.parametrize(
+    ("seen", "asked"),
+    [
+        ("A woman.", ["a woman"]),
+        ("A truck bed.", []),
+        ("A vegetable.", []),
+        ("A bench, a lamp, a kite and a boat.", ["a bench", "a lamp", "a kite"]),
+    ],
+)
+def test_only_a_few_whole_things_are_asked_for(seen, asked):
+    choice, caption = drafted("A white truck parked on the grass.")
+    surveyed = dict.fromkeys(parse_claims(seen, None), Verdict("yes", 0.99))
+    assert [q.thing for q in choice.follow_ups(caption, surveyed) if q.kind == "near"] == asked
+
+
+@pytest.mark.parametrize(
+    ("answers", "added"),
+    [
+        (["There is a cup on the wooden table."], 1),
+        (["There is a cup on the table.", "There is a fork on the table."], 1),
+        (["There is a cup on the table.", "A cup is near the bowl."], 1),
+        (["An apple is near the apples."], 0),
+        (["The bowl is a round ceramic dish."], 0),
+        (["The table is made of wood."], 0),
+        (["The bowl has a purple color scheme."], 0),
+        (["The bowl has a green color scheme."], 1),
+    ],
+)
+def test_an_answer_is_added_if_it_is_checked_and_says_something_new(answers, added):
+    choice, caption = drafted("A bowl of soup on a wooden table.")
+    readings = [judged(answer, absent=["purple"]) for answer in answers]
+    assert choice.extended(caption, readings) == " ".join([caption, *answers[:added]])
+
+
+def test_answers_do_not_vouch_for_each_other():
+    choice, caption = drafted("A bowl of soup on a wooden table.")
+    answers = [judged(f"A ladle is near the {thing}.", p_yes=0.85) for thing in ("bowl", "soup")]
+    assert choice.extended(caption, answers) == caption
 
 
 def test_an_answer_on_the_subject_goes_before_the_rest_and_never_parts_a_pronoun():

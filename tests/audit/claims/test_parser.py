@@ -97,6 +97,23 @@ def test_other_types(caption, kind, expected):
     assert phrases(caption, kind) == expected
 
 
+@pytest.mark.parametrize(
+    ("caption", "objects", "attributes"),
+    [
+        ("The kite has a blue and white color scheme.", ["a kite"], ["a blue and white kite"]),
+        ("A table with a wooden surface.", ["a table"], ["a wooden table"]),
+        ("The vase has a tall, slender shape.", ["a vase"], ["a tall vase", "a slender vase"]),
+        ("The dog has a brown coat.", ["a dog"], ["a brown dog"]),
+        ("A dog with a red coat.", ["a dog", "a coat"], ["a red coat"]),
+        ("The man has a brown coat.", ["a man", "a coat"], ["a brown coat"]),
+        ("A cup on a wooden surface.", ["a cup", "a surface"], ["a wooden surface"]),
+        ("The image has a warm color scheme.", [], []),
+    ],
+)
+def test_a_colour_or_shape_that_a_thing_has_is_its_attribute(caption, objects, attributes):
+    assert (phrases(caption, "object"), phrases(caption, "attribute")) == (objects, attributes)
+
+
 def test_one_caption_can_hold_all_eight_types():
     caption = 'A close-up watercolor of two red cars beside a sign reading "OPEN", in soft light.'
     assert {claim.type for claim in parse_claims(caption, None)} == set(CLAIM_TYPES)
