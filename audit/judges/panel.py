@@ -53,7 +53,7 @@ class Panel(msgspec.Struct, frozen=True):
 
 
 async def choose_panel(
-    settings: JudgeSettings, fleet: "Fleet", captioner: str | None = None
+    settings: JudgeSettings, fleet: "Fleet", captioner: str | None = None, in_a_run: bool = False
 ) -> Panel:
     """Choose the judges. The first vision-language model steers repairs.
 
@@ -79,7 +79,7 @@ async def choose_panel(
         )
     for note in notes:
         log.warning(note)
-    return Panel(_with_steering(dict.fromkeys(judges)), tuple(notes))
+    return Panel(_with_steering(dict.fromkeys(judges), in_a_run), tuple(notes))
 
 
 def model_and_url(choice: str, flag: str) -> tuple[str, str | None]:
@@ -137,11 +137,11 @@ def _model_judge(model: str, url: str | None, settings: JudgeSettings) -> JudgeS
     return JudgeSpec(model, family_of(model), url, protocol=settings.protocol)
 
 
-def _with_steering(judges: Collection[JudgeSpec]) -> tuple[JudgeSpec, ...]:
+def _with_steering(judges: Collection[JudgeSpec], in_a_run: bool) -> tuple[JudgeSpec, ...]:
     first = next((judge for judge in judges if not _specialist(judge)), None)
 
     def steers(judge: JudgeSpec) -> bool:
         kind = _specialist(judge)
-        return kind.steers_beside(first) if kind and first else judge is first
+        return kind.steers_beside(first, in_a_run) if kind and first else judge is first
 
     return tuple(msgspec.structs.replace(judge, steers=steers(judge)) for judge in judges)

@@ -93,8 +93,8 @@ class Specialist(Scorer):
         return models < 2 and not served
 
     @classmethod
-    def steers_beside(cls, model: "JudgeSpec") -> bool:
-        """Tell whether it helps this model to steer repairs, at the cost of its independence."""
+    def steers_beside(cls, model: "JudgeSpec", in_a_run: bool) -> bool:
+        """Tell whether it helps this model to steer, at the cost of its independence."""
         return False
 
     async def identity(self) -> str:

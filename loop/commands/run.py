@@ -196,7 +196,7 @@ class _Run:
         assert model
         await fleet.engine(model)
         await fleet.pin(model)
-        panel = await choose_panel(settings, fleet, model)
+        panel = await choose_panel(settings, fleet, model, in_a_run=True)
         if known and policy.rounds and _steering_models(known.panel) != _steering_models(panel):
             known.check(settings, self.prepared.output.root)
         await pin_judges(panel, fleet)

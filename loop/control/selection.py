@@ -30,7 +30,7 @@ from recap.text.units import units
 from recap.text.words import word_set
 
 # Chosen on labelled photos; docs/benchmarks/loop.md has the method.
-LEAST_EVIDENCE = {"object": 2.25, "attribute": 1.2, "scenery": -0.5}  # in log-odds
+LEAST_EVIDENCE = {"object": 2.5, "attribute": 1.2, "scenery": -0.5}  # in log-odds
 WITNESS = 1.0  # what each further draft that agrees adds to them
 LEAST_UNPROMPTED = 4.0  # for a thing that no draft names
 LEAST_NEWS = 0.4  # the share of a sentence's words that the caption must not hold yet
@@ -105,8 +105,12 @@ class Drafts:
             for thing, verdict in surveyed.items()
             if verdict.answer == "yes" and _log_odds(verdict.p_yes or 0) >= LEAST_UNPROMPTED
         )
-        confirmed = [*sorted(self._confirmed, key=self._votes, reverse=True), *unprompted]
-        return follow_ups(self._built[caption], confirmed)
+        chosen = self._built[caption]
+        # A draft that shares no thing with it may only use other names: an apple for its pepper.
+        things = {c.noun for p in chosen for c in p.claims if c.type == "object"} - _VAGUE
+        beside = [words for words in self._witnesses if words & stems(" ".join(things))]
+        named = (c for c in self._confirmed if any(stems(c.noun) <= words for words in beside))
+        return follow_ups(chosen, [*sorted(named, key=self._votes, reverse=True), *unprompted])
 
     def extended(self, caption: str, answers: Sequence[JudgedText]) -> str:
         """Add to one of `captions()` each further sentence that passes the same checks."""
@@ -115,7 +119,7 @@ class Drafts:
             self._witnesses[len(self._drafts) :] = [stems(reading.text)]  # answers echo each other
             parsed = parse(reading.text, self._wanted.keep)
             for forms in passages(parsed, list(self._doubts(reading, parsed)))[:1]:
-                later = (replace(f, place=1) for f in forms if not is_evasive(f))
+                later = (replace(f, place=1) for f in forms if not is_evasive(f, chosen))
                 if form := next((form for form in later if self._news(form, chosen, [])), None):
                     chosen.insert(place_for(form, chosen), form)
         return _joined(chosen)

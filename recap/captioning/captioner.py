@@ -37,9 +37,9 @@ class Feedback(msgspec.Struct, frozen=True):
 
 
 class FollowUp(NamedTuple):
-    """A question about one thing, for a small model."""
+    """A question about one thing, for a small model. configs/policies.toml words each kind."""
 
-    kind: Literal["colour", "looks", "outfit", "there", "where", "near"]  # in policies.toml
+    kind: Literal["colour", "looks", "parts", "outfit", "there", "where", "near"]
     thing: str  # "cake" or "a cake"
     plural: bool
 
@@ -96,6 +96,7 @@ class Captioner:
             "thing": question.thing,
             "name": re.sub(r"^(?:an?|the) ", "", question.thing),
             "is": "are" if question.plural else "is",
+            "has": "have" if question.plural else "has",
             "does": "do" if question.plural else "does",
         }
         prompt, opening = (text.format_map(words) for text in (draft.prompt, draft.opening))

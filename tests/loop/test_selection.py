@@ -217,11 +217,14 @@ def drafted(draft):
 @pytest.mark.parametrize(
     ("draft", "asked"),
     [
-        ("A man with some dogs in a field.", [("outfit", "man", False), ("colour", "dogs", True)]),
-        ("A man wearing a hat on a tractor.", [("looks", "tractor", False)]),
+        (
+            "A man with some dogs on the grass.",
+            [("outfit", "man", False), ("colour", "dogs", True)],
+        ),
+        ("A man wearing a hat on a red tractor.", [("parts", "tractor", False)]),
         ("A man wearing a hat near the moon.", []),
         ("A brown dog lying on the grass.", []),
-        ("A red tractor near a barn.", [("looks", "barn", False)]),
+        ("A red tractor near a barn.", [("looks", "barn", False), ("parts", "tractor", False)]),
     ],
 )
 def test_follow_ups_ask_what_the_caption_does_not_yet_say_of_its_main_things(draft, asked):
@@ -260,6 +263,9 @@ def test_only_a_few_whole_things_are_asked_for(seen, asked):
         (["An apple is near the apples."], 0),
         (["The bowl is a round ceramic dish."], 0),
         (["The table is made of wood."], 0),
+        (["The bowl has a green color."], 0),
+        (["A cup is near the teapot."], 0),
+        (["A cup is near the wall."], 1),
         (["The bowl has a purple color scheme."], 0),
         (["The bowl has a green color scheme."], 1),
     ],
@@ -268,6 +274,16 @@ def test_an_answer_is_added_if_it_is_checked_and_says_something_new(answers, add
     choice, caption = drafted("A bowl of soup on a wooden table.")
     readings = [judged(answer, absent=["purple"]) for answer in answers]
     assert choice.extended(caption, readings) == " ".join([caption, *answers[:added]])
+
+
+@pytest.mark.parametrize(
+    ("other", "asked"), [("An apple and a ruler.", []), ("A pepper, an apple.", ["an apple"])]
+)
+def test_another_name_for_the_subject_is_not_taken_for_a_second_thing(other, asked):
+    caption = "A green pepper is on the grass."
+    choice = Drafts([judged(caption), judged(other)], Wanted(64, lambda _: True))
+    choice.captions()
+    assert [q.thing for q in choice.follow_ups(caption, {}) if q.kind == "there"] == asked
 
 
 def test_answers_do_not_vouch_for_each_other():

@@ -6,11 +6,14 @@ from functools import cache
 from typing import Any
 
 from recap.audit.claims.claim import Claim
+from recap.audit.judges.panel import JudgeSpec
 from recap.audit.judges.presets import JudgePreset
 from recap.audit.judges.scorer import Specialist
 from recap.audit.judges.verdict import Thresholds
 from recap.data.hub import hub_file
 from recap.data.images import open_image
+from recap.engines.models import model_preset
+from recap.engines.recent import RecentImages
 from recap.presets import preset
 
 DETECTOR = "facebook/detr-resnet-50"
@@ -24,6 +27,7 @@ _ARTWORK = re.compile(
     "paint|draw|illustrat|sketch|cartoon|anime|manga|comic|chibi|watercolo|lineart|render|3d|cgi"
     "|engrav|etching|woodcut|lithograph|doodle|caricature|pixel|clip ?art|vector"
 )
+_detections = RecentImages[dict[str, list[float]]](1024)  # 35 KB each
 
 
 class Detector(Specialist):
@@ -48,6 +52,11 @@ class Detector(Specialist):
     def fetch(cls) -> str:
         return str([hub_file(DETECTOR, name) for name in _FILES][-1].parent)
 
+    @classmethod
+    def steers_beside(cls, model: JudgeSpec, in_a_run: bool) -> bool:
+        """Steer a small model's own captions, since it sees a chair in every room."""
+        return in_a_run and model_preset(model.model).small
+
     def is_blind(self, claims: Sequence[Claim]) -> bool:
         return any(claim.type == "style" and _ARTWORK.search(claim.text) for claim in claims)
 
@@ -64,7 +73,7 @@ class Detector(Specialist):
         return None
 
     def answer(self, image: bytes, questions: Sequence[str]) -> list[float]:
-        found = _detect(image, {question.partition("=")[0].rstrip(">") for question in questions})
+        found = _detections.get(image, lambda _: _detect(image))
         return [support(question, found) for question in questions]
 
 
@@ -106,7 +115,7 @@ def _words() -> dict[str, tuple[str, bool] | None]:
     return words
 
 
-def _detect(image: bytes, labels: set[str]) -> dict[str, list[float]]:
+def _detect(image: bytes) -> dict[str, list[float]]:
     """Each label's scores, one for each distinct box, best first."""
     import torch
     from torchvision.ops import box_convert, nms  # type: ignore[import-untyped]
@@ -119,7 +128,8 @@ def _detect(image: bytes, labels: set[str]) -> dict[str, list[float]]:
     scores = (found.logits[0].softmax(-1).logit(1e-7) - _OVERCONFIDENCE).sigmoid()
     columns = {label: scores[:, index] for index, label in model.config.id2label.items()}
     return {
-        label: columns[label][nms(boxes, columns[label], _SAME_BOX)].tolist() for label in labels
+        label: column[nms(boxes, column, _SAME_BOX)[: _MOST_COUNTED + 1]].tolist()
+        for label, column in columns.items()
     }
 
 

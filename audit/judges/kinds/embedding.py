@@ -70,7 +70,7 @@ class EmbeddingScorer(Specialist):
         return True  # even beside two models, since only it gives match and coverage
 
     @classmethod
-    def steers_beside(cls, model: JudgeSpec) -> bool:
+    def steers_beside(cls, model: JudgeSpec, in_a_run: bool) -> bool:
         return model_preset(model.model).small
 
     async def identity(self) -> str:

@@ -35,7 +35,7 @@ class TextReader(Specialist):
     preset = JudgePreset({"text": Thresholds(0.0, 0.5, 0.75)}, cpu_seconds=(0, 0.005))
 
     @classmethod
-    def steers_beside(cls, model: JudgeSpec) -> bool:
+    def steers_beside(cls, model: JudgeSpec, in_a_run: bool) -> bool:
         return True
 
     def question(self, claim: Claim) -> str | None:

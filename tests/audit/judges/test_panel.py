@@ -68,6 +68,16 @@ def test_the_embedding_judge_steers_only_beside_a_small_model():
     assert not choose(judge=("Qwen/Qwen3.5-9B", "siglip")).judges[1].steers
 
 
+@pytest.mark.parametrize(
+    ("model", "in_a_run", "steers"),
+    [(SMALL, True, True), (SMALL, False, False), ("Qwen/Qwen3.5-9B", True, False)],
+)
+def test_the_detector_steers_only_a_small_model_s_own_captions(model, in_a_run, steers):
+    settings = JudgeSettings(judge=(model, "detector"))
+    panel = run_blocking(choose_panel(settings, Fleet(settings), model, in_a_run))
+    assert panel.judges[1].steers == steers
+
+
 def test_with_a_server_the_embedding_judge_is_the_second_family(server, downloads, monkeypatch):
     panel = choose(server=(server.url,), gpu_gb=80)
     assert (names(panel), panel.notes, downloads) == ([MODEL, SIGLIP], (), ["siglip"])
