@@ -21,6 +21,8 @@ def echoes(passage: Passage, chosen: Sequence[Passage]) -> bool:
         return True
     if any(passage.text.split()[-3:] == earlier.text.split()[-3:] for earlier in alike):
         return True
+    if any(earlier.text[1:-1] in passage.text for earlier in chosen):
+        return True
     things, known = passage.things, set[str]().union(*(earlier.things for earlier in chosen))
     as_new = (noun for noun in passage.nouns if noun.visible and _is_indefinite(noun))
     if sum(noun.head.entry.singular in known for noun in as_new) > 1:

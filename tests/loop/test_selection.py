@@ -286,6 +286,13 @@ def test_another_name_for_the_subject_is_not_taken_for_a_second_thing(other, ask
     assert [q.thing for q in choice.follow_ups(caption, {}) if q.kind == "there"] == asked
 
 
+def test_an_answer_loses_a_clause_that_the_caption_has_as_a_sentence():
+    first, last = "A horse is standing in a field.", "There are tall trees in the background."
+    choice, caption = drafted(f"{first} {last}")
+    answer = judged("The field is green and muddy, and there are tall trees in the background.")
+    assert choice.extended(caption, [answer]) == f"{first} The field is green and muddy. {last}"
+
+
 def test_answers_do_not_vouch_for_each_other():
     choice, caption = drafted("A bowl of soup on a wooden table.")
     answers = [judged(f"A ladle is near the {thing}.", p_yes=0.85) for thing in ("bowl", "soup")]
